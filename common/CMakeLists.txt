@@ -1,0 +1,1 @@
+ncclstress_library(ncclstress_common descriptor.cpp text.cpp)

@@ -1,0 +1,76 @@
+#include "common/text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cmath>
+
+namespace ncclstress {
+
+std::string number_text(double value) {
+  if (value == 0 || !std::isfinite(value)) return fmt::format("{}", value);
+  const int magnitude = static_cast<int>(std::floor(std::log10(std::abs(value))));
+  return fmt::format("{:.{}f}", value, std::clamp(2 - magnitude, 0, 6));
+}
+
+std::string bytes_text(std::uint64_t bytes) {
+  constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB"};
+  std::size_t unit = 0;
+  std::uint64_t scale = 1;
+  for (; unit + 1 < kUnits.size() && bytes / scale >= kKiB; ++unit) scale *= kKiB;
+  if (bytes % scale == 0) return fmt::format("{} {}", bytes / scale, kUnits.at(unit));
+  return number_text(static_cast<double>(bytes) / static_cast<double>(scale)) + ' ' +
+         kUnits.at(unit);
+}
+
+std::string duration_text(double seconds) {
+  if (seconds < 1e-3) return number_text(seconds * 1e6) + " us";
+  if (seconds < 1) return number_text(seconds * 1e3) + " ms";
+  return number_text(seconds) + " s";
+}
+
+std::string ranges_text(const Devices& devices) {
+  std::string text;
+  for (std::size_t first = 0, last = 0; first < devices.size(); first = ++last) {
+    while (last + 1 < devices.size() && devices[last + 1] == devices[last] + 1) ++last;
+    text += fmt::format("{}{}", text.empty() ? "" : ",", devices[first]);
+    if (last > first) text += fmt::format("-{}", devices[last]);
+  }
+  return text;
+}
+
+std::string devices_text(const Devices& devices) {
+  if (devices.size() == 1) return fmt::format("device {}", devices[0]);
+  if (devices.size() == 2) return fmt::format("devices {} and {}", devices[0], devices[1]);
+  return "devices " + ranges_text(devices);
+}
+
+std::string count_text(std::uint64_t count, const std::string& noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string trimmed(std::string_view text) {
+  constexpr const char* kSpace = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(kSpace);
+  if (first == std::string_view::npos) return "";
+  return std::string(text.substr(first, text.find_last_not_of(kSpace) - first + 1));
+}
+
+std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+std::vector<std::string> split_text(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (std::size_t first = 0; first <= text.size();) {
+    const std::size_t end = std::min(text.find(separator, first), text.size());
+    parts.emplace_back(text.substr(first, end - first));
+    first = end + 1;
+  }
+  return parts;
+}
+
+}  // namespace ncclstress

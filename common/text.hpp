@@ -1,0 +1,28 @@
+// Quantities as people read them, and small operations on text.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/vocabulary.hpp"
+
+namespace ncclstress {
+
+constexpr std::uint64_t kKiB = 1024;
+constexpr std::uint64_t kMiB = 1024 * kKiB;
+constexpr std::uint64_t kGiB = 1024 * kMiB;
+
+std::string bytes_text(std::uint64_t bytes);       // "8 B", "4 MiB", "1.5 GiB"
+std::string duration_text(double seconds);         // "18.2 us", "134 ms", "2.5 s"
+std::string number_text(double value);             // three significant digits, no exponent
+std::string ranges_text(const Devices& devices);   // "0,2,4-7"
+std::string devices_text(const Devices& devices);  // "device 3", "devices 8 and 9", "devices 0-9"
+std::string count_text(std::uint64_t count, const std::string& noun);  // "1 rank", "2 ranks"
+
+std::string trimmed(std::string_view text);
+std::string lower_case(std::string text);
+std::vector<std::string> split_text(std::string_view text, char separator);
+
+}  // namespace ncclstress

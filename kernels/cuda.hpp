@@ -1,0 +1,22 @@
+// Launches the CUDA kernels on the current device. Callers check cudaGetLastError.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+#include "kernels/region.hpp"
+#include "kernels/training.hpp"
+
+namespace ncclstress::kernels::cuda {
+
+void fill(const Region& region, cudaStream_t stream);
+void verify(const Region& region, Tally* tally, cudaStream_t stream);
+void apply(const Elementwise& kernel, std::uint64_t count, cudaStream_t stream);
+void apply(const CrossEntropy& kernel, cudaStream_t stream);
+// `total` starts at zero.
+void fold(const Fold& kernel, std::uint64_t count, unsigned long long* total, cudaStream_t stream);
+// Blocks the stream until the process ends.
+void stall(cudaStream_t stream);
+
+}  // namespace ncclstress::kernels::cuda

@@ -1,0 +1,17 @@
+// The host twins of the CUDA kernels.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/region.hpp"
+#include "kernels/training.hpp"
+
+namespace ncclstress::kernels::host {
+
+void fill(const Region& region);
+void verify(const Region& region, Tally& tally);
+void apply(const Elementwise& kernel, std::uint64_t count);
+void apply(const CrossEntropy& kernel);
+std::uint64_t fold(const Fold& kernel, std::uint64_t count);
+
+}  // namespace ncclstress::kernels::host
