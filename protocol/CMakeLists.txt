@@ -1,0 +1,2 @@
+ncclstress_library(ncclstress_protocol command.cpp event.cpp)
+target_link_libraries(ncclstress_protocol PUBLIC ncclstress_results)

@@ -1,0 +1,19 @@
+#include "protocol/command.hpp"
+
+#include "common/json.hpp"
+
+namespace ncclstress {
+
+NCCLSTRESS_JSON(Injection, kind, device, peer, transport, phase, site, after, times, min_bytes,
+                probability, percent)
+NCCLSTRESS_JSON(Member, device, ordinal)
+NCCLSTRESS_JSON(Job, task, library, seed, members, local_ranks, ifname, arena_bytes, dump_folder,
+                best_path, injections)
+NCCLSTRESS_JSON(RunPoint, point)
+NCCLSTRESS_JSON(Value, data)
+NCCLSTRESS_JSON(Agreed, values)
+
+std::string to_line(const Command& command) { return to_tagged_line(command); }
+Command parse_command(std::string_view line) { return from_tagged<Command>(Json::parse(line)); }
+
+}  // namespace ncclstress

@@ -1,0 +1,74 @@
+// All that the supervisor says to a worker: one JSON object a line.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "protocol/injection.hpp"
+#include "results/plan.hpp"
+
+namespace ncclstress {
+
+// The worker's end of its socket to the supervisor.
+constexpr int kChannelFd = 3;
+constexpr std::size_t kMaxMessageBytes = 64 << 20;
+
+enum class Task {
+  library,    // open a library and report its version
+  inventory,  // list the GPUs and the workloads
+  check,      // fill and verify memory on each device alone
+  measure     // connect the ranks, then run points until told to finish
+};
+constexpr auto names_of(Task /*tag*/) { return names("library", "inventory", "check", "measure"); }
+
+// One rank of a case.
+struct Member {
+  int device = 0;   // as the user numbers it
+  int ordinal = 0;  // as CUDA does
+};
+
+// A worker's first command.
+struct Job {
+  static constexpr const char* kKind = "job";
+  Task task = Task::measure;
+  std::string library;
+  std::uint64_t seed = 0;
+  std::vector<Member> members;   // by rank
+  std::vector<int> local_ranks;  // those that this worker drives
+  std::string ifname;            // for a back end that is told, not configured
+  std::uint64_t arena_bytes = 0;
+  std::string dump_folder;  // where a training step leaves its tensors
+  Transport best_path = Transport::p2p;
+  std::vector<Injection> injections;
+};
+
+struct RunPoint {
+  static constexpr const char* kKind = "point";
+  Point point;
+};
+
+struct Finish {
+  static constexpr const char* kKind = "finish";
+};
+
+// Rendezvous data: the answer to `Get`, once some worker has `Put` it.
+struct Value {
+  static constexpr const char* kKind = "value";
+  std::vector<std::uint8_t> data;
+};
+
+// The answer to `Propose`, once every worker has proposed: the elementwise maximum.
+struct Agreed {
+  static constexpr const char* kKind = "agreed";
+  std::vector<std::uint64_t> values;
+};
+
+using Command = std::variant<Job, RunPoint, Finish, Value, Agreed>;
+
+std::string to_line(const Command& command);
+Command parse_command(std::string_view line);
+
+}  // namespace ncclstress

@@ -1,0 +1,116 @@
+// All that a worker says to the supervisor: one JSON object a line.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "results/figures.hpp"
+#include "results/machine.hpp"
+#include "results/plan.hpp"
+
+namespace ncclstress {
+
+// Sent ten times a second by a thread of its own. Only a rising `finished` is progress.
+struct Heartbeat {
+  static constexpr const char* kKind = "heartbeat";
+  std::uint64_t finished = 0;          // phases and operations
+  std::vector<std::uint64_t> started;  // the last step that each local rank has begun
+  std::optional<int> attending;        // the rank whose device the worker is calling into
+};
+
+// The last words of a worker that took a fatal signal while calling into a rank's device.
+struct Dying {
+  static constexpr const char* kKind = "dying";
+  int rank = 0;
+};
+
+struct Failure {
+  static constexpr const char* kKind = "failure";
+  std::string message;
+  std::optional<int> rank;
+  bool remote = false;  // it only reflects another rank's trouble
+};
+
+// A file under /dev/shm that the library created, and leaks if the worker is killed.
+struct SharedFile {
+  static constexpr const char* kKind = "shared_file";
+  std::string path;
+};
+
+struct Put {
+  static constexpr const char* kKind = "put";
+  std::string key;
+  std::vector<std::uint8_t> data;
+};
+
+struct Get {
+  static constexpr const char* kKind = "get";
+  std::string key;
+};
+
+// A barrier that does not depend on the library under test.
+struct Propose {
+  static constexpr const char* kKind = "propose";
+  std::vector<std::uint64_t> values;
+};
+
+struct Milestone {
+  static constexpr const char* kKind = "milestone";
+  StartupStep step = StartupStep::process_start;
+};
+
+enum class WorkloadKind { collective, pair_copy, training };
+constexpr auto names_of(WorkloadKind /*tag*/) {
+  return names("collective", "pair_copy", "training");
+}
+
+// What the planner needs to know about a workload.
+struct WorkloadTraits {
+  std::string name;
+  WorkloadKind kind = WorkloadKind::collective;
+  bool reduces = false;
+  bool rooted = false;
+  bool in_place = false;  // it has an in-place form
+  bool split = false;     // its size is a part for each rank
+};
+
+// The events below answer a command. Each worker sends one.
+
+struct LibraryReport {
+  static constexpr const char* kKind = "library";
+  Library library;
+};
+
+struct InventoryReport {
+  static constexpr const char* kKind = "inventory";
+  Host host;  // only what the driver knows
+  std::vector<WorkloadTraits> workloads;
+};
+
+// Every worker of a case sends the same figures, and the mismatches that its own ranks saw.
+struct Measurement {
+  static constexpr const char* kKind = "measurement";
+  std::optional<Skip> skip;
+  std::vector<Mismatch> mismatches;
+  std::string clock;
+  std::vector<double> samples_us;
+  std::uint64_t ops_per_sample = 1;
+  std::uint64_t ops_timed = 0;
+  std::uint64_t ops_verified = 0;
+  double op_cost_s = 0;  // wall time of an operation with its filling and checking
+  double bus_factor = 1;
+  std::vector<double> rank_time_us;
+  TrainingFigures training;
+};
+
+using Event = std::variant<Heartbeat, Dying, Failure, SharedFile, Put, Get, Propose, Milestone,
+                           LibraryReport, InventoryReport, Measurement>;
+
+std::string to_line(const Event& event);
+Event parse_event(std::string_view line);
+
+}  // namespace ncclstress

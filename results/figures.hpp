@@ -1,0 +1,51 @@
+// What a worker finds out about a point, in the form that records keep.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/json_fwd.hpp"
+#include "common/vocabulary.hpp"
+
+namespace ncclstress {
+
+// The first wrong element that one rank saw.
+struct Mismatch {
+  int rank = 0;
+  int device = 0;
+  std::string buffer;  // "input", "output" or a tensor's name
+  std::uint64_t operation = 0;
+  std::uint64_t offset = 0;  // in bytes
+  std::string expected;      // bits, in hexadecimal
+  std::string actual;
+  std::optional<std::uint64_t> wrong_elements;
+  bool local = false;  // the fault must lie with this device
+};
+
+struct GpuMemoryUse {
+  int ordinal = 0;
+  std::uint64_t used_bytes = 0;     // by the driver's count, less our checking buffers
+  std::uint64_t tensors_bytes = 0;  // the part that our tensor pools hold
+};
+
+// Lists have one entry for each device of the case.
+struct TrainingFigures {
+  std::vector<std::uint64_t> chunks;  // only of the devices that get one
+  Devices idle_devices;
+  std::vector<std::uint64_t> peak_bytes;
+  std::optional<double> imbalance;                   // first device's peak over the next highest
+  std::map<std::string, std::int64_t> excess_bytes;  // the same two peaks' difference, by cause
+  std::vector<GpuMemoryUse> driver_memory;
+  std::map<std::string, double> phase_us;
+  std::optional<double> loss;
+  std::optional<double> largest_error;  // against the whole batch on one device
+  double tolerance = 0;
+};
+
+NCCLSTRESS_DECLARE_JSON(Mismatch);
+NCCLSTRESS_DECLARE_JSON(TrainingFigures);
+
+}  // namespace ncclstress

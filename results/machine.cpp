@@ -1,0 +1,19 @@
+#include "results/machine.hpp"
+
+#include "common/json.hpp"
+
+namespace ncclstress {
+
+NCCLSTRESS_JSON(PcieLink, generation, width, max_width)
+NCCLSTRESS_JSON(Gpu, ordinal, uuid, name, pci_bus_id, compute_capability, memory_bytes, free_bytes,
+                vbios, pcie, nvlinks, nvlink_GBps)
+NCCLSTRESS_JSON(GpuPath, from, to, peer_access, pcie_path, nvlink)
+NCCLSTRESS_JSON(Interface, name, addresses)
+NCCLSTRESS_JSON(Limits, memory_available_bytes, shm_free_bytes, memlock_bytes, open_files)
+NCCLSTRESS_JSON(Host, name, kernel, boot_id, cpus, driver, cuda_driver, cuda_runtime, gpus,
+                topology, interfaces, limits)
+NCCLSTRESS_JSON(DeviceEntry, host, ordinal, uuid, chosen)
+NCCLSTRESS_JSON(Library, name, version, version_code, path, source)
+NCCLSTRESS_JSON(InheritedSetting, name, value, source)
+
+}  // namespace ncclstress

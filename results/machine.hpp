@@ -1,0 +1,99 @@
+// What a run records about the machine it ran on.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/json_fwd.hpp"
+
+namespace ncclstress {
+
+struct PcieLink {
+  int generation = 0;  // the most that both the GPU and its slot can do
+  int width = 0;       // as negotiated
+  int max_width = 0;
+};
+
+// A GPU as CUDA numbers it. What NVML cannot tell is empty.
+struct Gpu {
+  int ordinal = 0;
+  std::string uuid;
+  std::string name;
+  std::string pci_bus_id;
+  std::string compute_capability;
+  std::uint64_t memory_bytes = 0;
+  std::optional<std::uint64_t> free_bytes;
+  std::optional<std::string> vbios;
+  std::optional<PcieLink> pcie;
+  std::optional<int> nvlinks;         // that are up
+  std::optional<double> nvlink_GBps;  // all of them together, one way
+};
+
+// The path from one GPU to another.
+struct GpuPath {
+  int from = 0;
+  int to = 0;
+  bool peer_access = false;
+  std::optional<std::string> pcie_path;  // PIX, PXB, PHB, NODE or SYS, as nvidia-smi topo has it
+  std::optional<bool> nvlink;
+};
+
+struct Interface {
+  std::string name;
+  std::vector<std::string> addresses;
+};
+
+struct Limits {
+  std::optional<std::uint64_t> memory_available_bytes;
+  std::optional<std::uint64_t> shm_free_bytes;
+  std::optional<std::uint64_t> memlock_bytes;  // empty when unlimited
+  std::optional<std::uint64_t> open_files;     // likewise
+};
+
+struct Host {
+  std::string name;
+  std::string kernel;
+  std::string boot_id;
+  unsigned cpus = 0;
+  std::optional<std::string> driver;
+  std::optional<std::string> cuda_driver;   // the newest CUDA that the driver supports
+  std::optional<std::string> cuda_runtime;  // the CUDA that ncclstress was built with
+  std::vector<Gpu> gpus;
+  std::vector<GpuPath> topology;
+  std::vector<Interface> interfaces;  // that are up and have an address
+  Limits limits;
+};
+
+// A device as the user numbers it: a GPU, a share of one, or a CPU rank.
+struct DeviceEntry {
+  std::string host;
+  int ordinal = 0;
+  std::optional<std::string> uuid;
+  bool chosen = false;
+};
+
+struct Library {
+  std::string name;  // "nccl" or "gloo"
+  std::string version;
+  int version_code = 0;  // major * 10000 + minor * 100 + patch
+  std::string path;
+  std::string source;  // where it was found
+
+  std::string label() const { return name + ' ' + version; }
+};
+
+// A variable that the workers inherit, and where it is set.
+struct InheritedSetting {
+  std::string name;
+  std::string value;
+  std::string source;  // "environment" or a file's path
+};
+
+NCCLSTRESS_DECLARE_JSON(Host);
+NCCLSTRESS_DECLARE_JSON(DeviceEntry);
+NCCLSTRESS_DECLARE_JSON(Library);
+NCCLSTRESS_DECLARE_JSON(InheritedSetting);
+
+}  // namespace ncclstress

@@ -1,0 +1,34 @@
+#include "results/records.hpp"
+
+#include "common/json.hpp"
+
+namespace ncclstress {
+
+NCCLSTRESS_JSON(Run, format, version, command, started, backend, seed, timeout_s, inject, hosts,
+                libraries, devices, settings, plan)
+NCCLSTRESS_JSON(Begin, case_id, repeat, devices)
+NCCLSTRESS_JSON(Distribution, min, mean, p50, p99, max)
+NCCLSTRESS_JSON(Finding, cause, severity, devices, evidence, fix, fix_verified)
+NCCLSTRESS_JSON(Summary, verdict, counts, ops_verified, duration_s)
+
+void to_json(Json& json, const Result& value) {
+  NCCLSTRESS_EACH(NCCLSTRESS_WRITE_FIELD, case_id, repeat, point_key, library, library_path,
+                  settings, variables, workload, devices, ranks, placement, launch, transport,
+                  transport_used, ifname, status, phase, skip_kind, reason, suspect_devices,
+                  mismatches, log_tail, first_collective_ms, first_collective_phases_ms, time_us,
+                  clock, samples, ops_per_sample, ops_timed, ops_verified)
+  if (value.message) {
+    to_json(json, *value.message);
+    NCCLSTRESS_EACH(NCCLSTRESS_WRITE_FIELD, algbw_GBps, busbw_GBps, algorithm, protocol,
+                    rank_time_us)
+  }
+  if (value.training) {
+    to_json(json, *value.training);
+    to_json(json, value.training_figures);
+    NCCLSTRESS_WRITE_FIELD(samples_per_s)
+  }
+}
+
+std::string to_line(const Record& record) { return to_tagged_line(record); }
+
+}  // namespace ncclstress

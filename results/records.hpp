@@ -1,0 +1,136 @@
+// The records of a result file. results/schema.json and docs/results.md describe every field.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "results/figures.hpp"
+#include "results/machine.hpp"
+#include "results/plan.hpp"
+#include "results/statistics.hpp"
+
+namespace ncclstress {
+
+constexpr int kResultFormat = 1;
+
+struct Run {
+  static constexpr const char* kKind = "run";
+  int format = kResultFormat;
+  std::string version;
+  std::vector<std::string> command;
+  std::string started;
+  BackendKind backend = BackendKind::nccl;
+  std::uint64_t seed = 0;
+  double timeout_s = 0;
+  std::vector<std::string> inject;
+  std::vector<Host> hosts;
+  std::vector<Library> libraries;
+  std::vector<DeviceEntry> devices;
+  std::vector<InheritedSetting> settings;
+  std::vector<Case> plan;
+};
+
+struct Begin {
+  static constexpr const char* kKind = "begin";
+  int case_id = 0;
+  int repeat = 0;
+  Devices devices;
+};
+
+enum class Status { ok, hang, crash, error, corrupt, skipped };
+constexpr auto names_of(Status /*tag*/) {
+  return names("ok", "hang", "crash", "error", "corrupt", "skipped");
+}
+
+// What the ranks ran on. Only figures from `gpu` say anything about an interconnect.
+enum class Placement { gpu, shared_gpu, cpu };
+constexpr auto names_of(Placement /*tag*/) { return names("gpu", "shared_gpu", "cpu"); }
+
+struct Result {
+  static constexpr const char* kKind = "result";
+  int case_id = 0;
+  int repeat = 0;
+  std::string point_key;
+  std::string library;
+  std::string library_path;
+  Settings settings;
+  Settings variables;
+  std::string workload;
+  Devices devices;
+  int ranks = 0;
+  Placement placement = Placement::gpu;
+  Launch launch = Launch::process;
+  Transport transport = Transport::inherited;
+  std::vector<std::string> transport_used;
+  std::optional<std::string> ifname;
+
+  Status status = Status::ok;
+  std::optional<Phase> phase;
+  std::optional<SkipKind> skip_kind;
+  std::optional<std::string> reason;
+  Devices suspect_devices;
+  std::vector<Mismatch> mismatches;
+  std::vector<std::string> log_tail;
+
+  std::optional<double> first_collective_ms;
+  std::map<std::string, double> first_collective_phases_ms;
+  std::optional<Distribution> time_us;
+  std::optional<std::string> clock;
+  std::uint64_t samples = 0;
+  std::uint64_t ops_per_sample = 0;
+  std::uint64_t ops_timed = 0;
+  std::uint64_t ops_verified = 0;
+
+  // A collective's. The fields of `message` stand in the record itself.
+  std::optional<Message> message;
+  std::optional<double> algbw_GBps;
+  std::optional<double> busbw_GBps;
+  std::optional<std::string> algorithm;
+  std::optional<std::string> protocol;
+  std::vector<double> rank_time_us;
+
+  // A training step's. Likewise.
+  std::optional<Training> training;
+  TrainingFigures training_figures;
+  std::optional<double> samples_per_s;
+
+  bool failed() const { return status != Status::ok && status != Status::skipped; }
+};
+
+// A fault fails the run; an `untested` finding keeps it from passing.
+enum class Severity { fault, untested, warning, note };
+constexpr auto names_of(Severity /*tag*/) { return names("fault", "untested", "warning", "note"); }
+
+struct Finding {
+  static constexpr const char* kKind = "finding";
+  std::string cause;
+  Severity severity = Severity::note;
+  Devices devices;
+  std::vector<std::string> evidence;  // the first line states the finding
+  std::string fix;
+  bool fix_verified = false;
+};
+
+enum class Verdict { pass, fail, inconclusive, interrupted };
+constexpr auto names_of(Verdict /*tag*/) {
+  return names("pass", "fail", "inconclusive", "interrupted");
+}
+
+struct Summary {
+  static constexpr const char* kKind = "summary";
+  Verdict verdict = Verdict::inconclusive;
+  std::map<std::string, std::uint64_t> counts;  // of results, by status
+  std::uint64_t ops_verified = 0;
+  double duration_s = 0;
+};
+
+using Record = std::variant<Run, Begin, Result, Finding, Summary>;
+
+// One line of JSON, with its newline.
+std::string to_line(const Record& record);
+
+}  // namespace ncclstress
