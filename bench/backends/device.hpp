@@ -1,0 +1,76 @@
+// One rank's device: its memory, its streams and the kernels it runs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "kernels/region.hpp"
+#include "kernels/training.hpp"
+
+namespace ncclstress::bench {
+
+using Bytes = std::span<std::byte>;  // of device memory
+using Memory = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
+
+// All work goes to the main stream, but for collectives meant to overlap it.
+enum class Stream { main, side };
+
+// Points on the main stream whose passing is timed.
+enum class Mark { arrival, start, end };
+
+// c[m x n] = a[m x k] b[k x n], row-major, where a or b may be stored transposed.
+struct Gemm {
+  const float* a;
+  bool a_transposed;
+  const float* b;
+  bool b_transposed;
+  float* c;
+  std::uint64_t m;
+  std::uint64_t n;
+  std::uint64_t k;
+};
+
+// A recording of a device's work that can be run again.
+using Replay = std::function<void()>;
+
+// Calls enqueue work and return, unless they return its outcome.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual Memory allocate(std::size_t bytes) = 0;
+  // Memory in use on the whole GPU, by the driver's count.
+  virtual std::optional<std::uint64_t> driver_memory_used() = 0;
+  // These two wait for the main stream.
+  virtual void upload(Bytes to, const void* from) = 0;
+  virtual void download(void* to, Bytes from) = 0;
+  // `source` is a device of this process, and may be this one.
+  virtual void copy(Bytes to, Device& source, const std::byte* from) = 0;
+  // Gives up the peer access that `copy` took. A GPU on PCIe can have only eight peers.
+  virtual void release_peers() {}
+
+  virtual void fill(const kernels::Region& region) = 0;
+  virtual void verify(const kernels::Region& region) = 0;
+  // What `verify` has found since the last call.
+  virtual kernels::Tally take_tally() = 0;
+
+  virtual void apply(const kernels::Elementwise& kernel, std::uint64_t count) = 0;
+  virtual void apply(const kernels::CrossEntropy& kernel) = 0;
+  virtual std::uint64_t fold(const kernels::Fold& kernel, std::uint64_t count) = 0;
+  virtual void gemm(const Gemm& product) = 0;
+
+  // Later work on `follower` waits for all the work so far on the other stream.
+  virtual void join(Stream /*follower*/) {}
+  virtual void mark(Mark which) = 0;
+  virtual bool passed(Mark which) = 0;
+  virtual double seconds_from_start_to_end() = 0;
+  virtual bool idle() = 0;
+  // Blocks the main stream for good.
+  virtual void stall() = 0;
+};
+
+}  // namespace ncclstress::bench

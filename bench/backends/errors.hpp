@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "results/plan.hpp"
+
+namespace ncclstress::bench {
+
+// A call into a driver or library failed.
+class CallError : public std::runtime_error {
+ public:
+  CallError(const std::string& call, int code, const std::string& text,
+            std::optional<int> at_rank = std::nullopt, bool is_remote = false)
+      : std::runtime_error(call + " failed: " + text + " (" + std::to_string(code) + ")"),
+        rank(at_rank),
+        remote(is_remote) {}
+
+  std::optional<int> rank;
+  bool remote;  // it only reflects another rank's trouble
+};
+
+// The point cannot be measured here. Thrown before any communication, and by all ranks alike.
+class Unavailable : public std::runtime_error {
+ public:
+  explicit Unavailable(const std::string& reason, SkipKind skip_kind = SkipKind::impossible)
+      : std::runtime_error(reason), kind(skip_kind) {}
+
+  SkipKind kind;
+};
+
+}  // namespace ncclstress::bench

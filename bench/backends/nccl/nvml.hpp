@@ -1,0 +1,10 @@
+#pragma once
+
+#include "results/machine.hpp"
+
+namespace ncclstress::bench {
+
+// Adds the driver's version, free memory and links. What NVML cannot tell stays empty.
+void add_nvml_readings(Host& host);
+
+}  // namespace ncclstress::bench

@@ -1,0 +1,59 @@
+// Brings about the faults of --inject. Nothing that detects a fault asks it anything.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <random>
+#include <vector>
+
+#include "bench/backends/backend.hpp"
+#include "protocol/command.hpp"
+
+namespace ncclstress::bench {
+
+// Harm to memory, aimed before the memory is written and done afterwards.
+class Damage {
+ public:
+  void add(std::function<void()> blow) { blows_.push_back(std::move(blow)); }
+  void apply() {
+    for (const auto& blow : blows_) blow();
+    blows_.clear();
+  }
+
+ private:
+  std::vector<std::function<void()>> blows_;
+};
+
+class Injector {
+ public:
+  explicit Injector(const Job& job);
+
+  Phase phase() const { return phase_; }
+  void enter(Phase phase);
+  // What follows concerns the next `count` operations, of `bytes` each.
+  void next_operations(std::uint64_t count, std::uint64_t bytes);
+
+  // Hangs or crashes. A hang in a collective is the device's; any other is the host's.
+  void interrupt(const Rank& rank);
+  // The share by which to lengthen the operations.
+  double slowdown(const Rank& rank);
+  // `target(i)` is the memory that the i-th of the operations writes at any of `sites`.
+  void aim(Damage& damage, std::initializer_list<Site> sites, const Rank& rank,
+           std::size_t element_bytes, const std::function<Bytes(std::uint64_t)>& target);
+
+ private:
+  bool fires(Injection& fault, const Rank& rank, std::uint64_t operation);
+  bool fires_at_all(Injection& fault, const Rank& rank);
+  std::function<void()> blow(const Injection& fault, Device& device, Bytes target,
+                             std::size_t element_bytes);
+
+  std::vector<Injection> faults_;
+  std::mt19937_64 random_;
+  Phase phase_ = Phase::inventory;
+  std::uint64_t first_ = 0;  // operations of this phase before the current ones
+  std::uint64_t count_ = 1;
+  std::uint64_t bytes_ = 0;
+};
+
+}  // namespace ncclstress::bench

@@ -1,0 +1,29 @@
+// Where a worker stands, told to the supervisor even while the main thread is stuck.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ncclstress::bench::pulse {
+
+// Starts the heartbeat thread and the report on fatal signals.
+void start(std::size_t local_ranks, std::size_t all_ranks);
+
+// A phase or an operation has finished.
+void finished();
+// The `local`-th rank of this worker has begun a step that all ranks number alike.
+void started(std::size_t local, std::uint64_t step);
+
+// While one lives, a hang or a crash of this thread is laid to `rank`.
+class Attending {
+ public:
+  explicit Attending(int rank);
+  Attending(const Attending&) = delete;
+  Attending& operator=(const Attending&) = delete;
+  ~Attending();
+
+ private:
+  int previous_;
+};
+
+}  // namespace ncclstress::bench::pulse

@@ -1,0 +1,184 @@
+#include "bench/runtime/session.hpp"
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+#include "common/clock.hpp"
+
+namespace ncclstress::bench {
+
+Session::Session(Backend& backend, Job job, Relay relay)
+    : backend_(backend), job_(std::move(job)), relay_(std::move(relay)), injector_(job_) {}
+
+void Session::open_devices() {
+  for (const int index : job_.local_ranks) {
+    const pulse::Attending attending(index);
+    const Member& member = job_.members.at(index);
+    devices_.push_back(backend_.open(member.ordinal, index));
+    ranks_.push_back({index, member.device, devices_.back().get()});
+    pulse::finished();
+  }
+}
+
+void Session::connect() {
+  each_rank([this](const Rank& rank) { injector_.interrupt(rank); });
+  world_ = connect_first(size());
+  relay_.rendezvous.met = [] {};
+}
+
+void Session::close() {
+  each_rank([this](const Rank& rank) { injector_.interrupt(rank); });
+  begin_host_step();
+  // Registered buffers belong to the communicator. The rest go faster with the process.
+  if (arena_.kind != BufferKind::plain) release_arena();
+  if (subset_) subset_->close();
+  world_->close();
+}
+
+const Rank* Session::find(int rank) const {
+  const auto found = std::ranges::find(ranks_, rank, &Rank::index);
+  return found == ranks_.end() ? nullptr : &*found;
+}
+
+std::unique_ptr<Communicator> Session::connect_first(int count) {
+  begin_host_step();
+  const std::string prefix = std::to_string(communicators_made_++) + '/';
+  std::vector<Rank> local = ranks_;
+  std::erase_if(local, [count](const Rank& rank) { return rank.index >= count; });
+  if (local.empty()) return nullptr;
+  const Rendezvous& shared = relay_.rendezvous;
+  const Rendezvous rendezvous{
+      .put = [&](const auto& key, const auto& data) { shared.put(prefix + key, data); },
+      .get = [&](const auto& key) { return shared.get(prefix + key); },
+      .met = shared.met,
+      .ifname = job_.ifname};
+  auto communicator = backend_.connect(local, count, rendezvous);
+  pulse::finished();
+  return communicator;
+}
+
+Communicator* Session::first(int count) {
+  if (count == size()) return world_.get();
+  if (count != subset_size_) {
+    if (subset_) std::exchange(subset_, nullptr)->close();
+    subset_ = connect_first(count);
+    subset_size_ = count;
+  }
+  return subset_.get();
+}
+
+Arena& Session::arena(BufferKind kind, std::uint64_t bytes) {
+  if (arena_.kind != kind || arena_.bytes < bytes) {
+    release_arena();
+    arena_ = {kind, bytes, world_->allocate(kind, bytes), world_->allocate(kind, bytes)};
+  }
+  return arena_;
+}
+
+std::uint64_t Session::take_operations(std::uint64_t count) {
+  return std::exchange(operations_, operations_ + count);
+}
+
+void Session::begin_host_step() {
+  ++step_;
+  for (std::size_t i = 0; i < ranks_.size(); ++i) pulse::started(i, step_);
+}
+
+void Session::note_arrivals() {
+  for (std::size_t i = 0; arrival_ && i < ranks_.size(); ++i) {
+    if (ranks_[i].device->passed(*arrival_)) pulse::started(i, step_);
+  }
+}
+
+std::vector<std::uint64_t> Session::agree(const std::vector<std::uint64_t>& values) {
+  begin_host_step();
+  return alone() ? values : relay_.agree(values);
+}
+
+// Spins, as a blocking wait would add its wake-up to the gap between ranks. Once the wait is long
+// it also looks for errors and for who has arrived, and leaves the CPU to NCCL's threads.
+void Session::wait() {
+  constexpr double kPatience = 0.05;
+  const double began = now();
+  for (const Rank& rank : ranks_) {
+    while (!rank.device->idle()) {
+      if (now() - began < kPatience) {
+        std::this_thread::yield();
+        continue;
+      }
+      note_arrivals();
+      if (world_) world_->poll();
+      if (subset_) subset_->poll();
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+  }
+}
+
+void Session::enqueue_alignment() {
+  if (alignment_buffers_.empty()) {
+    alignment_buffers_ = world_->allocate(BufferKind::plain, sizeof(float));
+  }
+  world_->group([this] {
+    for (std::size_t i = 0; i < ranks_.size(); ++i) {
+      std::byte* buffer = alignment_buffers_[i].get();
+      world_->enqueue(ranks_[i].index, {.send = buffer, .receive = buffer, .count = 1});
+    }
+  });
+}
+
+// A slowed rank is marked last, after it has idled for its share of the time taken.
+void Session::mark_end(double began) {
+  std::vector<std::pair<double, Device*>> slowed;
+  for (const Rank& rank : ranks_) {
+    if (const double share = injector_.slowdown(rank); share > 0) {
+      slowed.emplace_back(share, rank.device);
+    } else {
+      rank.device->mark(Mark::end);
+    }
+  }
+  if (slowed.empty()) return;
+  wait();
+  const double taken = now() - began;
+  std::ranges::sort(slowed);
+  for (const auto& [share, device] : slowed) {
+    while (now() < began + taken * (1 + share)) std::this_thread::yield();
+    device->mark(Mark::end);
+  }
+}
+
+std::vector<double> Session::time(const std::function<void()>& enqueue, bool align) {
+  align = align && !alone() && backend_.asynchronous();
+  wait();
+  agree({});
+  if (injector_.phase() == Phase::collective) {
+    each_rank([this](const Rank& rank) { injector_.interrupt(rank); });
+  }
+  ++step_;
+  arrival_ = align ? Mark::arrival : Mark::start;
+  if (align) {
+    for (const Rank& rank : ranks_) rank.device->mark(Mark::arrival);
+    enqueue_alignment();
+  }
+  const double began = now();
+  for (const Rank& rank : ranks_) rank.device->mark(Mark::start);
+  if (!backend_.asynchronous()) note_arrivals();
+  enqueue();
+  mark_end(began);
+  wait();
+  arrival_.reset();
+  pulse::finished();
+
+  std::vector<std::uint64_t> nanoseconds(size());
+  for (const Rank& rank : ranks_) {
+    nanoseconds[rank.index] =
+        static_cast<std::uint64_t>(rank.device->seconds_from_start_to_end() * 1e9);
+  }
+  std::vector<double> seconds;
+  for (const std::uint64_t each : agree(nanoseconds)) {
+    seconds.push_back(static_cast<double>(each) / 1e9);
+  }
+  return seconds;
+}
+
+}  // namespace ncclstress::bench

@@ -1,0 +1,98 @@
+// A worker's part in one case: its ranks, their communicator, and steps timed across all ranks.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "bench/backends/backend.hpp"
+#include "bench/runtime/injector.hpp"
+#include "bench/runtime/pulse.hpp"
+#include "protocol/command.hpp"
+
+namespace ncclstress::bench {
+
+// The means to reach the case's other workers.
+struct Relay {
+  Rendezvous rendezvous;
+  // Waits for every worker and returns the elementwise maximum.
+  std::function<std::vector<std::uint64_t>(const std::vector<std::uint64_t>&)> agree;
+};
+
+// Buffers that the points of a case share. Lists are in the order of Session::ranks().
+struct Arena {
+  BufferKind kind = BufferKind::plain;
+  std::uint64_t bytes = 0;
+  std::vector<Memory> send;
+  std::vector<Memory> receive;
+};
+
+class Session {
+ public:
+  Session(Backend& backend, Job job, Relay relay);
+
+  void open_devices();
+  void connect();
+  void close();
+
+  const Job& job() const { return job_; }
+  Backend& backend() { return backend_; }
+  Injector& injector() { return injector_; }
+  int size() const { return static_cast<int>(job_.members.size()); }
+  const std::vector<Rank>& ranks() const { return ranks_; }
+  // Null for another worker's rank.
+  const Rank* find(int rank) const;
+  // Whether this worker drives every rank.
+  bool alone() const { return ranks_.size() == job_.members.size(); }
+
+  Communicator& world() { return *world_; }
+  // Among the first `count` ranks; null in a worker that has none of them. Only one is kept.
+  Communicator* first(int count);
+
+  Arena& arena(BufferKind kind, std::uint64_t bytes);
+  void release_arena() { arena_ = {}; }
+  // A number that no earlier operation of this case had.
+  std::uint64_t take_operations(std::uint64_t count);
+
+  template <class Body>
+  void each_rank(const Body& body) {
+    for (const Rank& rank : ranks_) {
+      const pulse::Attending attending(rank.index);
+      body(rank);
+    }
+  }
+
+  std::vector<std::uint64_t> agree(const std::vector<std::uint64_t>& values);
+  void wait();
+
+  // Starts all ranks together from idle, runs what `enqueue` gives them and returns how many
+  // seconds each took. With `align`, an untimed collective absorbs the processes' start-up skew.
+  std::vector<double> time(const std::function<void()>& enqueue, bool align = false);
+  const char* clock_name() const { return backend_.asynchronous() ? "cuda_event" : "host"; }
+
+ private:
+  std::unique_ptr<Communicator> connect_first(int count);
+  void begin_host_step();
+  void note_arrivals();
+  void enqueue_alignment();
+  void mark_end(double began);
+
+  Backend& backend_;
+  Job job_;
+  Relay relay_;
+  Injector injector_;
+  std::vector<std::unique_ptr<Device>> devices_;
+  std::vector<Rank> ranks_;
+  std::unique_ptr<Communicator> world_;
+  std::unique_ptr<Communicator> subset_;
+  int subset_size_ = 0;
+  int communicators_made_ = 0;
+  Arena arena_;
+  std::vector<Memory> alignment_buffers_;
+  std::uint64_t operations_ = 0;
+  std::uint64_t step_ = 0;
+  std::optional<Mark> arrival_;  // the mark that begins the device step under way
+};
+
+}  // namespace ncclstress::bench

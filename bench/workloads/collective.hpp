@@ -1,0 +1,71 @@
+// A collective, described by what each rank's buffers hold before and after it.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "bench/runtime/session.hpp"
+#include "protocol/event.hpp"
+
+namespace ncclstress::bench {
+
+// One rank's view of an operation.
+struct Shape {
+  int rank = 0;
+  int ranks = 1;
+  int root = 0;
+  int peer = 0;
+  std::uint64_t bytes = 0;  // as reported
+  std::uint64_t part = 0;   // bytes / ranks
+  std::uint64_t element = 1;
+
+  bool is_root() const { return rank == root; }
+  std::uint64_t own_part_at() const { return rank * part; }
+};
+
+// A stretch of a buffer that holds a stretch of one of the operation's patterns. In a reduction an
+// input holds this rank's contribution to the pattern, and an output holds the result.
+struct Piece {
+  std::uint64_t bytes = 0;
+  std::uint64_t pattern_offset = 0;
+  std::uint64_t pattern = 0;
+  std::uint64_t buffer_offset = 0;
+};
+
+struct Layout {
+  std::vector<Piece> inputs;
+  std::vector<Piece> outputs;
+  // Where the two buffers lie within the one buffer of the in-place form.
+  std::uint64_t send_at = 0;
+  std::uint64_t receive_at = 0;
+};
+
+// One rank's share of one operation.
+struct Operation {
+  Session& session;
+  const Shape& shape;
+  Call call;  // for the whole of a collective's primitive
+  // Another local rank's send buffer, in the same slot.
+  std::function<std::byte*(int rank)> send_buffer_of;
+
+  // Bytes of the send buffer to a rank, and of the receive buffer from one.
+  void send(int to, std::uint64_t offset, std::uint64_t bytes) const;
+  void receive(int from, std::uint64_t offset, std::uint64_t bytes) const;
+};
+
+struct Collective {
+  WorkloadTraits traits;
+  Primitive primitive = Primitive::send;
+  // Bus bandwidth over algorithm bandwidth, as nccl-tests defines it.
+  std::function<double(double ranks)> bus_factor = [](double /*ranks*/) { return 1.0; };
+  std::function<Layout(const Shape&)> layout;
+  std::function<void(const Operation&)> enqueue = [](const Operation& operation) {
+    operation.session.world().enqueue(operation.shape.rank, operation.call);
+  };
+};
+
+// The bus factor of a collective in which each rank's own part stays where it is.
+inline double all_but_own_part(double ranks) { return (ranks - 1) / ranks; }
+
+}  // namespace ncclstress::bench

@@ -1,0 +1,30 @@
+// The workloads. A new one is a file that defines its function, and a line in the list below.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "bench/runtime/session.hpp"
+#include "bench/workloads/collective.hpp"
+#include "protocol/event.hpp"
+
+#define NCCLSTRESS_WORKLOADS(COLLECTIVE, OTHER) \
+  COLLECTIVE(all_reduce)                        \
+  COLLECTIVE(broadcast)                         \
+  OTHER(data_parallel)
+
+namespace ncclstress::bench {
+
+struct Workload {
+  WorkloadTraits traits;
+  std::function<Measurement(Session&, const Point&)> run;
+};
+
+#define NCCLSTRESS_DECLARE_COLLECTIVE(function) Collective function();
+#define NCCLSTRESS_DECLARE_OTHER(function) Workload function();
+NCCLSTRESS_WORKLOADS(NCCLSTRESS_DECLARE_COLLECTIVE, NCCLSTRESS_DECLARE_OTHER)
+
+std::vector<WorkloadTraits> workload_traits();
+Measurement run_point(Session& session, const Point& point);
+
+}  // namespace ncclstress::bench

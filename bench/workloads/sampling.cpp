@@ -1,0 +1,126 @@
+#include "bench/workloads/sampling.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "bench/workloads/window.hpp"
+#include "common/clock.hpp"
+
+namespace ncclstress::bench {
+namespace {
+
+constexpr std::size_t kMaxSamples = 2000;
+constexpr unsigned kUsualWindow = 20;  // as nccl-tests
+// Long enough for the gap between the first call and the first kernel not to show.
+constexpr double kWindowSeconds = 0.02;
+// Slower operations dwarf the skew between processes.
+constexpr double kAlignBelowSeconds = 0.002;
+
+class Sampler {
+ public:
+  Sampler(Session& session, const Collective& collective, const Point& point)
+      : session_(session),
+        message_(point.message.value()),
+        budget_(session, point),
+        window_(session, collective, message_, session.job().arena_bytes) {
+    measurement_.clock = session.clock_name();
+    measurement_.bus_factor = collective.bus_factor(session.size());
+    measurement_.rank_time_us.resize(session.size());
+  }
+
+  Measurement run() {
+    if (!warm_up()) return measurement_;
+    budget_.restart();
+    while (run_window()) {
+      if (measurement_.samples_us.empty() && fitting_window() >= 2 * operations_) {
+        operations_ = fitting_window();  // the warm-up was slowed by connecting
+        budget_.restart();
+        continue;
+      }
+      record();
+      if (budget_.spent(standing_, measurement_)) break;
+    }
+    for (double& total : measurement_.rank_time_us) {
+      total /= static_cast<double>(std::max<std::size_t>(1, measurement_.samples_us.size()));
+    }
+    return measurement_;
+  }
+
+ private:
+  // The first operation may connect, and it is the one for which NCCL logs its algorithm.
+  bool warm_up() {
+    operations_ = message_.group;
+    session_.backend().log_choices(true);
+    bool right = run_window();
+    session_.backend().log_choices(false);
+    operations_ = fitting_window();
+    if (right && message_.graph) right = run_window();  // a graph's first launch uploads it
+    return right;
+  }
+
+  unsigned fitting_window() const {
+    double wanted = 1;  // a blocking call has no launch gap to hide
+    if (message_.window) {
+      wanted = *message_.window;
+    } else if (session_.backend().asynchronous()) {
+      wanted = std::min<double>(std::ceil(kWindowSeconds / operation_seconds_), kUsualWindow);
+    }
+    const unsigned operations = std::min(static_cast<unsigned>(wanted), window_.capacity());
+    return std::max(1U, operations / message_.group) * message_.group;
+  }
+
+  bool run_window() {
+    rank_seconds_ = window_.run(operations_, operation_seconds_ < kAlignBelowSeconds);
+    operation_seconds_ = *std::ranges::max_element(rank_seconds_) / operations_;
+    measurement_.mismatches = window_.verify();
+    standing_ = budget_.agree(!measurement_.mismatches.empty());
+    return !standing_.wrong;
+  }
+
+  void record() {
+    measurement_.samples_us.push_back(operation_seconds_ * 1e6);
+    measurement_.ops_per_sample = operations_;
+    measurement_.ops_timed += operations_;
+    measurement_.ops_verified += operations_;
+    measurement_.op_cost_s = standing_.elapsed_s / static_cast<double>(measurement_.ops_timed);
+    for (std::size_t rank = 0; rank < rank_seconds_.size(); ++rank) {
+      measurement_.rank_time_us[rank] += rank_seconds_[rank] * 1e6 / operations_;
+    }
+  }
+
+  Session& session_;
+  const Message& message_;
+  Budget budget_;
+  Window window_;
+  Measurement measurement_;
+  unsigned operations_ = 1;
+  double operation_seconds_ = kAlignBelowSeconds;
+  std::vector<double> rank_seconds_;
+  Budget::Standing standing_;
+};
+
+}  // namespace
+
+void Budget::restart() { began_ = now(); }
+
+Budget::Standing Budget::agree(bool wrong) {
+  const auto agreed =
+      session_.agree({wrong ? 1U : 0U, static_cast<std::uint64_t>((now() - began_) * 1e9)});
+  return {agreed[0] != 0, static_cast<double>(agreed[1]) / 1e9};
+}
+
+bool Budget::spent(const Standing& standing, const Measurement& so_far) const {
+  return so_far.ops_timed >= point_.min_ops &&
+         (standing.elapsed_s >= point_.budget_s || so_far.samples_us.size() >= kMaxSamples);
+}
+
+Measurement sample_collective(Session& session, const Collective& collective, const Point& point) {
+  session.backend().require(point.message.value(), collective.primitive);
+  Measurement measurement = Sampler(session, collective, point).run();
+  if (collective.traits.kind == WorkloadKind::pair_copy) {
+    session.each_rank([](const Rank& rank) { rank.device->release_peers(); });
+  }
+  return measurement;
+}
+
+}  // namespace ncclstress::bench
