@@ -1,0 +1,9 @@
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+ncclstress_library(ncclstress_harness ${sources})
+target_link_libraries(ncclstress_harness PUBLIC ncclstress_protocol PRIVATE CLI11::CLI11)
+target_compile_definitions(ncclstress_harness PRIVATE
+  NCCLSTRESS_VERSION="${PROJECT_VERSION}" NCCLSTRESS_BUILD_PREFIX="${PROJECT_BINARY_DIR}/prefix")
+ncclstress_precompile(ncclstress_harness)
+
+add_executable(ncclstress main.cpp)
+target_link_libraries(ncclstress PRIVATE ncclstress_harness)

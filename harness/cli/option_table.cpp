@@ -1,0 +1,183 @@
+#include "harness/cli/option_table.hpp"
+
+#include <filesystem>
+
+#include "common/lists.hpp"
+#include "harness/cli/values.hpp"
+#include "harness/errors.hpp"
+
+namespace ncclstress {
+namespace {
+
+using Text = const std::string&;
+using Reader = std::function<void(Options&, Text)>;
+
+constexpr std::size_t kMaxListLength = 4096;
+constexpr double kShortestTimeout = 0.5;  // five heartbeats
+
+std::vector<std::string> items_of(Text list) {
+  std::vector<std::string> items = split_text(list, ',');
+  for (std::string& item : items) item = trimmed(item);
+  std::erase(items, "");
+  if (items.empty()) throw std::invalid_argument("give at least one value");
+  if (items.size() > kMaxListLength) {
+    throw std::invalid_argument(fmt::format("give at most {} values", kMaxListLength));
+  }
+  return items;
+}
+
+// A comma-separated list, in which an item may stand for several values. Repeats count once.
+template <class T, class Parse>
+Reader list(std::vector<T> Options::*field, Parse parse) {
+  return [field, parse](Options& options, Text text) {
+    for (Text item : items_of(text)) {
+      for (const T& value : std::vector<T>{parse(item)}) add_once(options.*field, value);
+    }
+  };
+}
+
+template <NamedEnum E>
+Reader names_list(std::vector<E> Options::*field) {
+  return [field](Options& options, Text text) {
+    const bool all = lower_case(trimmed(text)) == "all";
+    list(field, parse_name<E>)(options,
+                               all ? fmt::format("{}", fmt::join(names_of(E{}), ",")) : text);
+  };
+}
+
+template <class Field, class Parse>
+Reader single(Field Options::*field, Parse parse) {
+  return [field, parse](Options& options, Text text) { options.*field = parse(text); };
+}
+
+template <class T>
+auto integer(T least, T most) {
+  return [least, most](Text text) { return static_cast<T>(parse_integer(text, least, most)); };
+}
+
+std::string as_typed(Text text) {
+  if (text.empty()) throw std::invalid_argument("give a name");
+  return text;
+}
+
+std::string existing_folder(Text path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) throw std::invalid_argument("cannot make that folder: " + error.message());
+  return std::filesystem::absolute(path);
+}
+
+void read_devices(Options& options, Text text) {
+  if (lower_case(trimmed(text)) == "all") return options.devices.clear();
+  list(&Options::devices, parse_devices)(options, text);
+  options.devices = sorted_set(options.devices);
+}
+
+void read_backend(Options& options, Text text) {
+  const std::string word = lower_case(trimmed(text));
+  options.backend = from_name<BackendKind>(word);
+  if (!options.backend && word != "auto")
+    throw std::invalid_argument("choose from auto, nccl, gloo");
+}
+
+void read_timeout(Options& options, Text text) {
+  options.timeout_s = parse_duration(text);
+  if (options.timeout_s < kShortestTimeout) throw std::invalid_argument("give at least 500ms");
+}
+
+void read_expected_transport(Options& options, Text text) {
+  options.expect.transport = from_name<Transport>(lower_case(trimmed(text)));
+  if (options.expect.transport.value_or(Transport::inherited) == Transport::inherited) {
+    throw std::invalid_argument("choose from p2p, shm, socket");
+  }
+}
+
+void read_injection(Options& options, Text text) {
+  options.injections.push_back(parse_injection(text));
+  options.injection_texts.push_back(text);
+}
+
+constexpr const char* kMachine = "What to test";
+constexpr const char* kAxes = "Axes (comma-separated lists)";
+constexpr const char* kTraining = "Training step";
+constexpr const char* kLimits = "Time and expectations";
+constexpr const char* kOutput = "Output and self-test";
+
+}  // namespace
+
+const std::vector<OptionEntry>& option_table() {
+  using U64 = std::uint64_t;
+  static const std::vector<OptionEntry> kTable{
+      {kMachine, "devices", "LIST", "0-9, 0,2,4-7 or all (the default; 4 ranks on Gloo)",
+       read_devices},
+      {kMachine, "backend", "NAME",
+       "auto, nccl or gloo; auto takes Gloo only without an NVIDIA GPU", read_backend},
+      {kMachine, "nccl", "PATH", "NCCL library or Python environment to test; repeatable",
+       [](Options& o, Text v) { o.nccl.push_back(as_typed(v)); }},
+
+      {kAxes, "workloads", "LIST", "all_reduce, broadcast, data_parallel, or all",
+       list(&Options::workloads, lower_case)},
+      {kAxes, "sizes", "LIST", "Message sizes: 1K,4M or 8:1G (doubling)",
+       list(&Options::sizes, parse_sizes)},
+      {kAxes, "counts", "LIST", "Device counts; subsets rotate over the devices",
+       list(&Options::counts, integer(1, kMaxDevices))},
+      {kAxes, "transports", "LIST", "default, p2p, shm, socket: the best path allowed",
+       names_list(&Options::transports)},
+      {kAxes, "ifnames", "LIST", "Socket interfaces, or all", list(&Options::ifnames, as_typed)},
+      {kAxes, "launch", "LIST", "thread (one process) or process (one for each rank)",
+       names_list(&Options::launches)},
+      {kAxes, "repeats", "N", "Run each case N times in fresh processes",
+       single(&Options::repeats, integer(1, 10'000))},
+
+      {kTraining, "batches", "LIST", "Batch sizes",
+       list(&Options::batches, integer<U64>(1, 1 << 24))},
+      {kTraining, "model", "LIST", "tiny, small, medium or large-output",
+       names_list(&Options::models)},
+      {kTraining, "width", "N", "Width of the model's layers",
+       single(&Options::width, integer<U64>(8, 1 << 20))},
+      {kTraining, "depth", "N", "Number of linear layers",
+       single(&Options::depth, integer<U64>(1, 64))},
+      {kTraining, "outputs", "N", "Number of classes",
+       single(&Options::outputs, integer<U64>(8, 1 << 24))},
+      {kTraining, "optimizer", "LIST", "sgd (with momentum) or adam",
+       names_list(&Options::optimizers)},
+
+      {kLimits, "timeout", "TIME", "Longest time without progress (default 20s)", read_timeout},
+      {kLimits, "max-time", "TIME", "A bound on the whole command",
+       single(&Options::max_time_s, parse_duration)},
+      {kLimits, "point-time", "TIME", "How long to sample each point (default 30ms)",
+       single(&Options::point_time_s, parse_duration)},
+      {kLimits, "min-ops", "N", "Fewest timed operations for each point (default 2)",
+       single(&Options::min_ops, integer<U64>(1, 1'000'000))},
+      {kLimits, "window", "N", "Operations timed back to back as one sample (default: up to 20)",
+       single(&Options::window, integer(1U, 10'000U))},
+      {kLimits, "expect-gpus", "N", "Fail a machine with fewer GPUs",
+       [](Options& o, Text v) { o.expect.gpus = integer(1, kMaxDevices)(v); }},
+      {kLimits, "expect-transport", "NAME",
+       "Fail if the default path is not p2p, shm or socket as named", read_expected_transport},
+      {kLimits, "min-busbw", "GB/S", "Fail if the peak bus bandwidth is lower",
+       [](Options& o, Text v) { o.expect.min_busbw = parse_number(v, 0, 1e9); }},
+
+      {kOutput, "out", "FILE", "Result file (default: a new ncclstress-HOST-TIME.jsonl)",
+       single(&Options::out, as_typed)},
+      {kOutput, "logs", "DIR", "Keep each worker's whole log",
+       single(&Options::log_folder, existing_folder)},
+      {kOutput, "dump-steps", "DIR", "Keep the tensors of the first training steps",
+       single(&Options::dump_folder, existing_folder)},
+      {kOutput, "seed", "N", "Seed of all test data (default: random)",
+       single(&Options::seed, integer<U64>(0, (1ULL << 53) - 1))},
+      {kOutput, "inject", "FAULT",
+       "KIND:device=D[,KEY=VALUE...] with hang, crash, corrupt, nan, drop or slow", read_injection},
+  };
+  return kTable;
+}
+
+void apply_option(const OptionEntry& entry, const std::string& value, Options& options) {
+  try {
+    entry.read(options, value);
+  } catch (const std::invalid_argument& error) {
+    throw UsageError(fmt::format("--{} {:.80}: {}.", entry.name, value, error.what()));
+  }
+}
+
+}  // namespace ncclstress

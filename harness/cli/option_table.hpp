@@ -1,0 +1,25 @@
+// Every option that takes a value: its name, its help, and the one place that reads and checks it.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "harness/plan/options.hpp"
+
+namespace ncclstress {
+
+struct OptionEntry {
+  const char* group;
+  const char* name;  // without dashes
+  const char* placeholder;
+  const char* help;
+  std::function<void(Options&, const std::string&)> read;  // once for each time it is given
+};
+
+const std::vector<OptionEntry>& option_table();
+
+// Throws UsageError.
+void apply_option(const OptionEntry& entry, const std::string& value, Options& options);
+
+}  // namespace ncclstress

@@ -1,0 +1,153 @@
+#include "harness/cli/values.hpp"
+
+#include <charconv>
+#include <cmath>
+#include <functional>
+#include <map>
+
+#include "harness/plan/options.hpp"
+
+namespace ncclstress {
+namespace {
+
+constexpr std::uint64_t kMaxSize = 128 * kGiB;
+
+// A number times the factor of the unit that follows it.
+std::optional<double> with_unit(const std::string& text,
+                                const std::map<std::string, double>& units) {
+  const std::string clean = lower_case(trimmed(text));
+  double number = 0;
+  const auto [rest, error] = std::from_chars(clean.data(), clean.data() + clean.size(), number);
+  const auto unit = units.find(trimmed(rest));
+  if (error != std::errc() || unit == units.end() || !std::isfinite(number)) return std::nullopt;
+  return number * unit->second;
+}
+
+int parse_device(const std::string& text) {
+  return static_cast<int>(parse_integer(text, 0, kMaxDevices - 1));
+}
+
+using Setter = std::function<void(Injection&, const std::string&)>;
+
+const std::map<std::string, Setter>& injection_keys() {
+  using Text = const std::string&;
+  static const std::map<std::string, Setter> kKeys{
+      {"device", [](Injection& f, Text v) { f.device = parse_device(v); }},
+      {"peer", [](Injection& f, Text v) { f.peer = parse_device(v); }},
+      {"transport", [](Injection& f, Text v) { f.transport = parse_name<Transport>(v); }},
+      {"phase", [](Injection& f, Text v) { f.phase = parse_name<Phase>(v); }},
+      {"site", [](Injection& f, Text v) { f.site = parse_name<Site>(v); }},
+      {"after", [](Injection& f, Text v) { f.after = parse_integer(v, 0, UINT64_MAX); }},
+      {"times", [](Injection& f, Text v) { f.times = parse_integer(v, 1, UINT64_MAX); }},
+      {"min-bytes", [](Injection& f, Text v) { f.min_bytes = parse_size(v); }},
+      {"probability", [](Injection& f, Text v) { f.probability = parse_number(v, 0, 1); }},
+      {"percent", [](Injection& f, Text v) { f.percent = parse_number(v, 0, 1e6); }}};
+  return kKeys;
+}
+
+void set_injection_key(Injection& fault, const std::string& key, const std::string& value) {
+  const auto setter = injection_keys().find(key);
+  if (setter == injection_keys().end()) {
+    std::vector<std::string> keys;
+    for (const auto& entry : injection_keys()) keys.push_back(entry.first);
+    throw std::invalid_argument(
+        fmt::format("'{}' is not a key; choose from {}", key, fmt::join(keys, ", ")));
+  }
+  try {
+    setter->second(fault, value);
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument(fmt::format("for {}, {}", key, error.what()));
+  }
+}
+
+}  // namespace
+
+std::uint64_t parse_integer(const std::string& text, std::uint64_t least, std::uint64_t most) {
+  const std::string clean = trimmed(text);
+  std::uint64_t number = 0;
+  const auto [rest, error] = std::from_chars(clean.data(), clean.data() + clean.size(), number);
+  if (error == std::errc() && *rest == '\0' && number >= least && number <= most) return number;
+  throw std::invalid_argument(fmt::format("give a whole number from {} to {}", least, most));
+}
+
+double parse_number(const std::string& text, double least, double most) {
+  const auto number = with_unit(text, {{"", 1}});
+  if (number && *number >= least && *number <= most) return *number;
+  throw std::invalid_argument(fmt::format("give a number from {} to {}", least, most));
+}
+
+std::uint64_t parse_size(const std::string& text) {
+  std::map<std::string, double> units{{"", 1}, {"b", 1}};
+  double factor = 1;
+  for (const std::string prefix : {"k", "m", "g", "t"}) {
+    factor *= kKiB;
+    units[prefix] = units[prefix + "b"] = units[prefix + "ib"] = factor;
+  }
+  const auto bytes = with_unit(text, units);
+  if (!bytes || *bytes < 1)
+    throw std::invalid_argument("give a size of at least a byte, such as 8, 4K or 1G");
+  if (*bytes > kMaxSize) {
+    throw std::invalid_argument("that does not fit in memory; the limit is " +
+                                bytes_text(kMaxSize));
+  }
+  return static_cast<std::uint64_t>(*bytes);
+}
+
+std::vector<std::uint64_t> parse_sizes(const std::string& text) {
+  const std::vector<std::string> ends = split_text(text, ':');
+  if (ends.size() > 2) throw std::invalid_argument("a range is FIRST:LAST, such as 8:1G");
+  const std::uint64_t last = parse_size(ends.back());
+  std::vector<std::uint64_t> sizes;
+  for (std::uint64_t size = parse_size(ends.front()); size <= last; size *= 2)
+    sizes.push_back(size);
+  if (sizes.empty()) {
+    throw std::invalid_argument(
+        fmt::format("the range runs backwards; write {}:{}", ends[1], ends[0]));
+  }
+  return sizes;
+}
+
+double parse_duration(const std::string& text) {
+  const auto seconds = with_unit(
+      text, {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}});
+  if (seconds && *seconds > 0) return *seconds;
+  throw std::invalid_argument("give a time above zero, such as 500ms, 20s, 10m or 8h");
+}
+
+Devices parse_devices(const std::string& text) {
+  const std::vector<std::string> ends = split_text(text, '-');
+  if (ends.size() > 2) throw std::invalid_argument("a range is FIRST-LAST, such as 4-7");
+  const int first = parse_device(ends.front());
+  const int last = parse_device(ends.back());
+  if (last < first) {
+    throw std::invalid_argument(fmt::format("the range runs backwards; write {}-{}", last, first));
+  }
+  Devices devices;
+  for (int device = first; device <= last; ++device) devices.push_back(device);
+  return devices;
+}
+
+bool parse_switch(const std::string& text) {
+  const std::string word = lower_case(trimmed(text));
+  if (word != "on" && word != "off") throw std::invalid_argument("choose from on, off");
+  return word == "on";
+}
+
+Injection parse_injection(const std::string& text) {
+  constexpr const char* kForm = "write KIND:device=D[,KEY=VALUE...], such as hang:device=1";
+  const std::size_t colon = text.find(':');
+  Injection fault{.kind = parse_name<FaultKind>(text.substr(0, colon)), .device = -1};
+  if (colon == std::string::npos) throw std::invalid_argument(kForm);
+  for (const std::string& pair : split_text(text.substr(colon + 1), ',')) {
+    const std::vector<std::string> sides = split_text(pair, '=');
+    if (sides.size() != 2) throw std::invalid_argument(kForm);
+    set_injection_key(fault, lower_case(trimmed(sides[0])), sides[1]);
+  }
+  if (fault.device < 0) throw std::invalid_argument(kForm);
+  if (fault.transport == Transport::inherited) {
+    throw std::invalid_argument("for transport, choose from p2p, shm, socket");
+  }
+  return fault;
+}
+
+}  // namespace ncclstress

@@ -1,0 +1,26 @@
+// Who hears of a run as it goes.
+#pragma once
+
+#include <memory>
+
+#include "harness/diagnose/findings.hpp"
+
+namespace ncclstress {
+
+class Audience {
+ public:
+  virtual ~Audience() = default;
+
+  // Every record, in the order of a result file.
+  virtual void record(const Record& record) = 0;
+  virtual void begin(const Case& /*c*/) {}
+  virtual void tick() {}
+  // After the last record.
+  virtual void conclude(const Run& /*run*/, const Results& /*results*/,
+                        const Findings& /*findings*/, const Summary& /*summary*/) {}
+};
+
+// The result file, progress on standard error, and tables or records on standard output.
+std::unique_ptr<Audience> usual_audience(const Options& options);
+
+}  // namespace ncclstress

@@ -1,0 +1,32 @@
+#include "harness/commands/run_record.hpp"
+
+#include <fmt/chrono.h>
+
+#include <ctime>
+#include <random>
+
+#include "common/clock.hpp"
+
+namespace ncclstress {
+
+Watch watch_for(const Options& options) {
+  Watch watch{.timeout_s = options.timeout_s, .log_folder = options.log_folder};
+  if (options.max_time_s) watch.deadline = now() + *options.max_time_s;
+  return watch;
+}
+
+Run run_record(const Options& options, const Machine& machine) {
+  return {.version = NCCLSTRESS_VERSION,
+          .command = options.command,
+          .started = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr))),
+          .backend = machine.backend,
+          .seed = options.seed.value_or(std::random_device()()),
+          .timeout_s = options.timeout_s,
+          .inject = options.injection_texts,
+          .hosts = {machine.host},
+          .libraries = machine.libraries,
+          .devices = machine.devices,
+          .settings = machine.inherited.settings};
+}
+
+}  // namespace ncclstress

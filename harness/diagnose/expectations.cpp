@@ -1,0 +1,98 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "common/lists.hpp"
+#include "common/text.hpp"
+#include "harness/diagnose/findings.hpp"
+
+namespace ncclstress {
+namespace {
+
+Finding unchecked(const char* option, const char* need) {
+  return {"expectation-unchecked",
+          Severity::untested,
+          {},
+          {fmt::format("{} could not be checked", option)},
+          fmt::format("It needs {}.", need)};
+}
+
+std::optional<Finding> check_gpus(const Run& run, int expected) {
+  std::size_t found = 0;
+  for (const Host& host : run.hosts) found += host.gpus.size();
+  if (found >= static_cast<std::size_t>(expected)) return std::nullopt;
+  return Finding{"too-few-gpus",
+                 Severity::fault,
+                 {},
+                 {fmt::format("expected {}, found {}", count_text(expected, "GPU"), found)},
+                 "Compare lspci with nvidia-smi, and check CUDA_VISIBLE_DEVICES and dmesg."};
+}
+
+// Cases that asked for another path are not held to it.
+std::optional<Finding> check_transport(const Results& results, Transport expected) {
+  std::vector<std::string> allowed{std::string(name(expected))};
+  if (expected == Transport::p2p) allowed.emplace_back("nvls");
+  bool checked = false;
+  for (const Result& result : results) {
+    const bool concerned = result.transport == Transport::inherited || result.transport == expected;
+    if (!concerned || result.transport_used.empty()) continue;
+    checked = true;
+    if (without(result.transport_used, allowed).empty()) continue;
+    return Finding{"unexpected-transport",
+                   Severity::fault,
+                   result.devices,
+                   {fmt::format("expected {}, but {} was used ({})", name(expected),
+                                fmt::join(result.transport_used, "+"), case_text(result))},
+                   "`ncclstress info` shows peer access and the inherited settings."};
+  }
+  if (checked) return std::nullopt;
+  return unchecked("--expect-transport",
+                   "a collective on two or more devices by the default transport");
+}
+
+// The widest cases of the first transport; of those, all-reduce if it ran. Each set of devices and
+// each library must reach the figure.
+std::optional<Finding> check_bandwidth(const Results& results, double minimum) {
+  std::vector<const Result*> measured;
+  for (const Result& result : results) {
+    if (result.busbw_GBps && (measured.empty() || result.transport == measured[0]->transport)) {
+      measured.push_back(&result);
+    }
+  }
+  if (measured.empty()) return unchecked("--min-busbw", "a collective that ran");
+  const auto standing = [](const Result* r) {
+    return std::pair(r->ranks, r->workload == "all_reduce");
+  };
+  const auto best = standing(std::ranges::max(measured, {}, standing));
+  std::map<std::pair<Devices, std::string>, double> peaks;
+  for (const Result* result : measured) {
+    if (standing(result) != best) continue;
+    double& peak = peaks[{result->devices, result->library_path}];
+    peak = std::max(peak, *result->busbw_GBps);
+  }
+  const auto& [where, peak] =
+      *std::ranges::min_element(peaks, {}, [](const auto& p) { return p.second; });
+  if (peak >= minimum) return std::nullopt;
+  return Finding{"low-bandwidth",
+                 Severity::fault,
+                 where.first,
+                 {fmt::format("peak bus bandwidth on {} is {} GB/s, under the {} expected",
+                              devices_text(where.first), number_text(peak), minimum)},
+                 "Check the transport used, and the links that `ncclstress info` shows."};
+}
+
+}  // namespace
+
+Findings expectation_findings(const Run& run, const Results& results, const Expectations& expect) {
+  Findings findings;
+  const auto add = [&](const std::optional<Finding>& finding) {
+    if (finding) findings.push_back(*finding);
+  };
+  if (expect.gpus) add(check_gpus(run, *expect.gpus));
+  if (expect.transport) add(check_transport(results, *expect.transport));
+  if (expect.min_busbw) add(check_bandwidth(results, *expect.min_busbw));
+  return findings;
+}
+
+}  // namespace ncclstress

@@ -1,0 +1,96 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "common/lists.hpp"
+#include "common/text.hpp"
+#include "harness/diagnose/findings.hpp"
+
+namespace ncclstress {
+namespace {
+
+constexpr std::size_t kExamples = 3;
+
+// Whether P2P is what sets a failed case apart: the same devices all work on another path.
+bool works_without_p2p(const Result& failure, const Results& results) {
+  const auto uses_p2p = [](const Result& r) { return contains(r.transport_used, "p2p"); };
+  bool seen = false;
+  for (const Result& other : results) {
+    if (other.library != failure.library || other.transport_used.empty() || uses_p2p(other) ||
+        !without(failure.devices, other.devices).empty()) {
+      continue;
+    }
+    if (other.failed()) return false;
+    seen = true;
+  }
+  return seen && uses_p2p(failure);
+}
+
+std::string next_step(const Result& failure) {
+  if (!failure.suspect_devices.empty()) {
+    const Devices others = without(failure.devices, failure.suspect_devices);
+    return fmt::format(
+        "Look for Xid errors in dmesg and check {}.{}", devices_text(failure.suspect_devices),
+        others.empty() ? ""
+                       : fmt::format(" Test the rest with --devices {}.", ranges_text(others)));
+  }
+  if (failure.phase == Phase::inventory) {
+    return "Check that nvidia-smi works, that the driver supports this build's CUDA version and "
+           "that CUDA_VISIBLE_DEVICES hides no GPU; look for Xid errors in dmesg.";
+  }
+  return "Read the result's log_tail, or keep whole logs with --logs DIR. Narrow it down with "
+         "--counts 2 --transports p2p,shm,socket.";
+}
+
+Finding finding_for(const Result& failure, const Results& results) {
+  const bool wrong = failure.status == Status::corrupt;
+  Finding finding{.cause = wrong ? "data-corruption" : std::string(name(failure.status)),
+                  .severity = Severity::fault,
+                  .devices = or_else(failure.suspect_devices, failure.devices),
+                  .fix = next_step(failure)};
+  if ((wrong || failure.status == Status::hang) && works_without_p2p(failure, results)) {
+    finding.cause = wrong ? "p2p-corruption" : "p2p-hang";
+    finding.fix =
+        "The same devices work without P2P, so try NCCL_P2P_DISABLE=1. For a lasting repair turn "
+        "off PCIe ACS and the IOMMU (or boot with iommu=pt), or change the driver.";
+  }
+  if (wrong) finding.fix += " Distrust what this machine has computed.";
+  return finding;
+}
+
+std::string evidence_of(const Result& failure) {
+  const std::string head = fmt::format("{} in {}: {}", name(failure.status),
+                                       name(failure.phase.value()), failure.reason.value_or(""));
+  if (failure.phase == Phase::inventory) return head;
+  return fmt::format("{} (case {}: {}{})", head, failure.case_id, case_text(failure),
+                     failure.phase == Phase::collective ? ", " + point_text(failure) : "");
+}
+
+}  // namespace
+
+Findings failure_findings(const Results& results) {
+  std::map<std::tuple<Status, std::optional<Phase>, Devices>, std::size_t> positions;
+  Findings findings;
+  std::vector<std::size_t> counts;
+  for (const Result& result : results) {
+    if (!result.failed()) continue;
+    const auto [entry, fresh] = positions.try_emplace(
+        {result.status, result.phase, result.suspect_devices}, findings.size());
+    if (fresh) {
+      findings.push_back(finding_for(result, results));
+      counts.push_back(0);
+    }
+    if (++counts[entry->second] <= kExamples) {
+      findings[entry->second].evidence.push_back(evidence_of(result));
+    }
+  }
+  for (std::size_t i = 0; i < findings.size(); ++i) {
+    if (counts[i] > kExamples) {
+      findings[i].evidence.push_back(fmt::format("and {} more", counts[i] - kExamples));
+    }
+  }
+  return findings;
+}
+
+}  // namespace ncclstress

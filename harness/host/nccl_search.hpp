@@ -1,0 +1,20 @@
+// Where users have NCCL.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace ncclstress {
+
+struct NcclCandidate {
+  std::string path;  // or a bare name, for the loader to find
+  std::string source;
+};
+
+// The one that training would use comes first.
+std::vector<NcclCandidate> find_nccl_candidates();
+
+// What --nccl names: a file, a folder that holds one, or a Python environment. Throws UsageError.
+NcclCandidate resolve_nccl_option(const std::string& text);
+
+}  // namespace ncclstress

@@ -1,0 +1,45 @@
+#include "harness/cli/command_line.hpp"
+#include "harness/commands/info.hpp"
+#include "harness/commands/sweep.hpp"
+#include "harness/errors.hpp"
+#include "harness/report/terminal.hpp"
+#include "harness/supervise/signals.hpp"
+
+namespace ncclstress {
+namespace {
+
+int dispatch(std::span<char*> arguments) {
+  const CommandLine line = parse_command_line(arguments);
+  switch (line.subcommand) {
+    case Subcommand::info:
+      return show_info(line.options);
+    case Subcommand::run:
+      return run_sweep(line.options, *usual_audience(line.options));
+    case Subcommand::none:
+      break;
+  }
+  return kExitSound;
+}
+
+int complain(const std::string& message, int status) {
+  Terminal(stderr).paragraph("ncclstress: " + message, 2, Colour::red);
+  return status;
+}
+
+}  // namespace
+}  // namespace ncclstress
+
+int main(int argc, char** argv) {
+  using namespace ncclstress;  // NOLINT(google-build-using-namespace)
+  catch_signals();
+  try {
+    return dispatch({argv, static_cast<std::size_t>(argc)});
+  } catch (const UsageError& error) {
+    return complain(error.what(), kExitUsage);
+  } catch (const Stopped& stopped) {
+    if (stopped.signal != 0) return kExitSignalBase + stopped.signal;
+    return complain("--max-time was reached.", kExitCannotTell);
+  } catch (const std::exception& error) {
+    return complain(error.what(), kExitCannotTell);
+  }
+}

@@ -1,0 +1,116 @@
+#include "harness/plan/axes.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "common/lists.hpp"
+#include "common/text.hpp"
+#include "harness/errors.hpp"
+
+namespace ncclstress {
+namespace {
+
+constexpr std::size_t kMaxCombinations = 1000;
+
+template <class Named>
+std::vector<std::string> names_in(const std::vector<Named>& list) {
+  std::vector<std::string> all;
+  all.reserve(list.size());
+  for (const Named& entry : list) all.push_back(entry.name);
+  return all;
+}
+
+// `given`, all of which must be among `known`; or with "all", `known`.
+std::vector<std::string> select(const char* option, const std::vector<std::string>& given,
+                                const std::vector<std::string>& known, const char* complaint) {
+  for (const std::string& value : given) {
+    if (value != "all" && !contains(known, value)) {
+      throw UsageError(fmt::format("{} {}: {}. Choose from {}, or all.", option, value, complaint,
+                                   fmt::join(known, ", ")));
+    }
+  }
+  return contains(given, "all") ? known : given;
+}
+
+std::vector<int> device_counts(const Options& options, const Machine& machine) {
+  const int chosen = static_cast<int>(machine.chosen.size());
+  std::vector<int> counts = options.counts;
+  if (counts.empty()) {
+    for (int count = 2; options.sweep && count < chosen; count *= 2) counts.push_back(count);
+    counts.push_back(chosen);
+  }
+  counts = sorted_set(counts);
+  if (counts.back() > chosen) {
+    throw UsageError(fmt::format(
+        "--counts {}: that is more than the {} chosen. Lower it, or choose more with --devices.",
+        counts.back(), count_text(chosen, "device")));
+  }
+  for (const int root : options.roots) {
+    if (root >= counts.back()) {
+      throw UsageError(
+          fmt::format("--roots {}: a root is a rank, from 0 to {}.", root, counts.back() - 1));
+    }
+  }
+  return counts;
+}
+
+std::vector<WorkloadTraits> workloads_of(const Options& options, const Machine& machine) {
+  const std::vector<std::string> known = names_in(machine.workloads);
+  std::vector<std::string> usual{"all_reduce", "broadcast", "data_parallel"};
+  std::vector<WorkloadTraits> workloads;
+  for (const std::string& wanted :
+       select("--workloads", or_else(options.workloads, usual), known, "no such workload")) {
+    workloads.push_back(*std::ranges::find(machine.workloads, wanted, &WorkloadTraits::name));
+  }
+  return workloads;
+}
+
+std::vector<Settings> combinations(const Options& options) {
+  std::vector<Settings> all(1);
+  for (const auto& [variable, values] : options.variables) {
+    if (all.size() * values.size() > kMaxCombinations) {
+      throw UsageError(fmt::format("the variables have over {} combinations. Give fewer values.",
+                                   kMaxCombinations));
+    }
+    std::vector<Settings> extended;
+    for (Settings settings : all) {
+      for (const std::string& value : values) {
+        settings[variable] = value;
+        extended.push_back(settings);
+      }
+    }
+    all = std::move(extended);
+  }
+  return all;
+}
+
+void check_injections(const Options& options, const Machine& machine) {
+  for (const Injection& fault : options.injections) {
+    for (const int device : {fault.device, fault.peer.value_or(fault.device)}) {
+      if (contains(machine.chosen, device)) continue;
+      throw UsageError(
+          fmt::format("--inject names device {}, which would never take part. Name one of {}.",
+                      device, ranges_text(machine.chosen)));
+    }
+  }
+}
+
+}  // namespace
+
+Axes resolve_axes(const Options& options, const Machine& machine) {
+  check_injections(options, machine);
+  std::vector<Transport> usual_transports{Transport::inherited};
+  if (options.sweep && machine.chosen.size() > 1) {
+    append(usual_transports, {Transport::p2p, Transport::shm, Transport::socket});
+  }
+  return {.counts = device_counts(options, machine),
+          .transports = or_else(options.transports, usual_transports),
+          .ifnames = select("--ifnames", options.ifnames, names_in(machine.host.interfaces),
+                            "no interface of that name is up and has an address"),
+          .variables = combinations(options),
+          .workloads = workloads_of(options, machine)};
+}
+
+}  // namespace ncclstress

@@ -1,0 +1,161 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "common/lists.hpp"
+#include "common/text.hpp"
+#include "harness/errors.hpp"
+#include "harness/plan/points.hpp"
+
+namespace ncclstress {
+namespace {
+
+constexpr double kPointSeconds = 0.03;
+constexpr double kLatencySeconds = 0.15;  // enough single operations for a 99th percentile
+constexpr std::uint64_t kMinOps = 2;
+constexpr std::uint64_t kUsualWindow = 20;
+constexpr std::uint64_t kUsualArenaLimit = 2 * kGiB;
+constexpr std::size_t kMaxPoints = 100'000;
+
+using Ladder = std::map<std::uint64_t, Priority>;
+
+Ladder size_ladder(const Options& options, const WorkloadTraits& workload, bool fine) {
+  Ladder ladder;
+  const auto add = [&](const std::vector<std::uint64_t>& sizes, Priority priority) {
+    for (const std::uint64_t size : sizes) ladder.emplace(size, priority);
+  };
+  add(options.sizes, Priority::required);
+  if (!ladder.empty()) return ladder;
+  if (workload.kind == WorkloadKind::pair_copy) {
+    return {{8, Priority::required}, {64 * kMiB, Priority::required}};
+  }
+  add({8, 4 * kKiB + 4, 64 * kKiB}, Priority::required);
+  add({kMiB, 16 * kMiB, 128 * kMiB, kGiB}, Priority::coarse);
+  if (!fine) return ladder;
+  for (std::uint64_t size = 8; size <= kGiB; size *= 2) add({size}, Priority::fine);
+  add({100, 1'000'004, 50'000'012}, Priority::fine);
+  return ladder;
+}
+
+// Whole elements, in equal parts where the collective has parts. The parts of a round size are kept
+// to multiples of 16 bytes, below which NCCL is much slower; a ragged size stays ragged.
+std::uint64_t usable_size(std::uint64_t bytes, DataType dtype, std::uint64_t parts) {
+  const std::uint64_t part = bytes / parts;
+  const std::uint64_t unit = bytes % 16 == 0 && part >= 16 ? 16 : size_of(dtype);
+  return std::max(unit, part / unit * unit) * parts;
+}
+
+std::uint64_t slot_bytes(const Message& message) {
+  return (message.bytes + message.misalign * size_of(message.dtype) + 255) / 256 * 256;
+}
+
+void check_size(std::size_t points) {
+  if (points > kMaxPoints) {
+    throw UsageError(fmt::format(
+        "the axes multiply to over {} points in one case. Give fewer values.", kMaxPoints));
+  }
+}
+
+// Every message so far, once for each of `values`.
+template <class Field, class Values>
+void vary(std::vector<Message>& messages, Field Message::*field, const Values& values) {
+  if (values.empty()) return;
+  check_size(messages.size() * values.size());
+  std::vector<Message> varied;
+  for (Message message : messages) {
+    for (const auto value : values) {
+      message.*field = value;
+      varied.push_back(message);
+    }
+  }
+  messages = std::move(varied);
+}
+
+// All that a workload's points differ in, but for size and placement.
+std::vector<Message> variants(const Options& options, const WorkloadTraits& workload, int ranks) {
+  std::vector<int> every_rank(ranks);
+  std::iota(every_rank.begin(), every_rank.end(), 0);
+  std::vector<Message> messages{{.window = options.window}};
+  vary(messages, &Message::buffers, options.buffers);
+  vary(messages, &Message::graph, options.graphs);
+  vary(messages, &Message::dtype, options.dtypes);
+  if (workload.reduces) vary(messages, &Message::op, or_else(options.ops, {ReduceOp::sum}));
+  if (workload.rooted) {
+    std::vector<int> roots;
+    for (const int root : or_else(options.roots, {0})) add_once(roots, root % ranks);
+    vary(messages, &Message::root, options.all_roots ? every_rank : roots);
+  }
+  if (workload.kind == WorkloadKind::pair_copy) {
+    vary(messages, &Message::root, every_rank);
+    vary(messages, &Message::peer, every_rank);
+    std::erase_if(messages, [ranks](const Message& m) { return ranks > 1 && m.root == m.peer; });
+  }
+  vary(messages, &Message::misalign, options.misalignments);
+  vary(messages, &Message::group, options.groups);
+  return messages;
+}
+
+std::vector<InPlace> places_of(const Options& options, const WorkloadTraits& workload) {
+  return workload.in_place ? or_else(options.places, {InPlace::out}) : std::vector{InPlace::out};
+}
+
+}  // namespace
+
+std::vector<Point> message_points(const Options& options, const Machine& machine, const Case& c,
+                                  const WorkloadTraits& workload, bool fine) {
+  const std::uint64_t ranks = c.devices.size();
+  const std::uint64_t room = machine.memory_per_rank(c.devices) / 2;
+  const Ladder ladder = size_ladder(options, workload, fine);
+  std::vector<Point> points;
+  for (Message message : variants(options, workload, static_cast<int>(ranks))) {
+    for (const auto& [size, priority] : ladder) {
+      const std::uint64_t bytes = usable_size(size, message.dtype, workload.split ? ranks : 1);
+      if (std::exchange(message.bytes, bytes) == bytes) continue;
+      if (!options.sizes.empty() && slot_bytes(message) * message.group > room) {
+        throw UsageError(fmt::format(
+            "a size of {} does not fit: with {}, each has room for two buffers of {}. Give smaller "
+            "sizes or fewer devices.",
+            bytes_text(size * message.group), count_text(ranks, "rank"), bytes_text(room)));
+      }
+      for (const InPlace place : places_of(options, workload)) {
+        message.in_place = place == InPlace::in;
+        points.push_back({.workload = workload.name,
+                          .message = message,
+                          .priority = priority,
+                          .budget_s = options.point_time_s.value_or(kPointSeconds),
+                          .min_ops = options.min_ops.value_or(kMinOps)});
+      }
+    }
+    check_size(points.size());
+  }
+  if (workload.kind == WorkloadKind::pair_copy && !options.point_time_s) {
+    for (Point& point : points) point.budget_s = 0;  // there are many pairs
+  }
+  // On a GPU a sample is a window of operations, which hides the tail. This point shows it.
+  if (fine && machine.backend == BackendKind::nccl && workload.kind == WorkloadKind::collective &&
+      options.sizes.empty() && !options.window) {
+    Point single = points.front();
+    single.message->window = 1;
+    single.budget_s = options.point_time_s.value_or(kLatencySeconds);
+    points.insert(points.begin(), single);
+  }
+  return points;
+}
+
+std::uint64_t arena_bytes(const Machine& machine, const Case& c) {
+  const std::uint64_t room = machine.memory_per_rank(c.devices) / 2;
+  const std::uint64_t usual_window = machine.backend == BackendKind::nccl ? kUsualWindow : 1;
+  std::uint64_t bytes = 0;
+  for (const Point& point : c.points) {
+    if (!point.message) continue;
+    const std::uint64_t slot = slot_bytes(*point.message);
+    const std::uint64_t window = point.message->window.value_or(usual_window);
+    bytes =
+        std::max({bytes, slot * point.message->group, std::min(slot * window, kUsualArenaLimit)});
+  }
+  return std::min(bytes, room);
+}
+
+}  // namespace ncclstress

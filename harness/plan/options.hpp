@@ -1,0 +1,83 @@
+// What the user asked for. An empty list is an axis that was not given.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/data_type.hpp"
+#include "protocol/injection.hpp"
+
+namespace ncclstress {
+
+constexpr int kMaxDevices = 128;
+
+enum class InPlace { out, in };
+constexpr auto names_of(InPlace /*tag*/) { return names("out", "in"); }
+
+enum class ModelPreset { tiny, small, medium, large_output };
+constexpr auto names_of(ModelPreset /*tag*/) {
+  return names("tiny", "small", "medium", "large-output");
+}
+
+struct Expectations {
+  std::optional<int> gpus;
+  std::optional<Transport> transport;
+  std::optional<double> min_busbw;
+};
+
+struct Options {
+  std::vector<std::string> command;
+  bool sweep = false;
+  bool dry_run = false;
+
+  Devices devices;
+  bool oversubscribe = false;
+  std::optional<BackendKind> backend;
+  std::vector<std::string> nccl;
+
+  std::vector<int> counts;
+  std::vector<Transport> transports;
+  std::vector<std::string> ifnames;
+  std::vector<Launch> launches;
+  std::map<std::string, std::vector<std::string>> variables;  // the user's own axes
+  int repeats = 1;
+
+  std::vector<std::string> workloads;
+  std::vector<std::uint64_t> sizes;
+  std::vector<DataType> dtypes;
+  std::vector<ReduceOp> ops;
+  std::vector<int> roots;
+  bool all_roots = false;
+  std::vector<InPlace> places;
+  std::vector<unsigned> misalignments;
+  std::vector<unsigned> groups;
+  std::vector<bool> graphs;
+  std::vector<BufferKind> buffers;
+  std::optional<unsigned> window;
+  std::optional<double> point_time_s;
+  std::optional<std::uint64_t> min_ops;
+
+  std::vector<std::uint64_t> batches;
+  std::vector<ModelPreset> models;
+  std::optional<std::uint64_t> width;
+  std::optional<std::uint64_t> depth;
+  std::optional<std::uint64_t> outputs;
+  std::vector<Optimizer> optimizers;
+
+  double timeout_s = 20;
+  std::optional<double> max_time_s;
+  Expectations expect;
+  std::optional<std::uint64_t> seed;
+  std::vector<Injection> injections;
+  std::vector<std::string> injection_texts;
+
+  std::optional<std::string> out;
+  bool json = false;
+  std::string log_folder;
+  std::string dump_folder;
+};
+
+}  // namespace ncclstress

@@ -1,0 +1,89 @@
+#include "harness/plan/settings.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+namespace ncclstress {
+namespace {
+
+constexpr int kFirstWithSharedGpus = 23000;
+
+// NCCL reads integers with strtoll, so "true" is 0.
+bool is_one(const Settings& settings, const char* name) {
+  return settings.contains(name) && std::strtoll(settings.at(name).c_str(), nullptr, 0) == 1;
+}
+
+bool level_forbids_p2p(const Settings& settings) {
+  const auto level = settings.find("NCCL_P2P_LEVEL");
+  return level != settings.end() && (level->second == "LOC" || level->second == "0");
+}
+
+// Every variable that matters is set, because an nccl.conf file fills in whatever is unset.
+Settings transport_settings(Transport transport, const Settings& inherited) {
+  if (transport == Transport::inherited) return {};
+  Settings settings{{"NCCL_P2P_DISABLE", transport == Transport::p2p ? "0" : "1"},
+                    {"NCCL_SHM_DISABLE", transport == Transport::socket ? "1" : "0"}};
+  if (transport != Transport::p2p) {
+    settings["NCCL_NVLS_ENABLE"] = "0";
+  } else if (level_forbids_p2p(inherited)) {
+    settings["NCCL_P2P_LEVEL"] = "";  // NCCL's own choice
+  }
+  if (transport == Transport::socket) {
+    settings.insert({{"NCCL_IB_DISABLE", "1"}, {"NCCL_NET", "Socket"}});
+    if (inherited.contains("NCCL_NET_DISABLE_INTRA")) settings["NCCL_NET_DISABLE_INTRA"] = "0";
+  }
+  return settings;
+}
+
+// All ranks' kernels must fit on the GPU at once, each on a hardware queue of its own.
+Settings sharing_settings(const Machine& machine, const Case& c, int rank) {
+  const int ranks = machine.ranks_per_gpu(c.devices);
+  if (ranks == 1) return {};
+  const bool as_hosts = needs_host_ids(machine, c);
+  Settings wanted{{"NCCL_RAS_ENABLE", "0"}};
+  if (c.launch == Launch::thread) wanted["CUDA_DEVICE_MAX_CONNECTIONS"] = "32";
+  if (ranks > 2 || as_hosts) wanted["NCCL_MAX_CTAS"] = as_hosts || ranks > 16 ? "2" : "4";
+  for (const InheritedSetting& setting : machine.inherited.settings) wanted.erase(setting.name);
+  if (as_hosts) {
+    wanted["NCCL_HOSTID"] = fmt::format("ncclstress-rank-{}", rank);
+  } else {
+    wanted["NCCL_MULTI_RANK_GPU_ENABLE"] = "1";
+  }
+  return wanted;
+}
+
+}  // namespace
+
+bool needs_host_ids(const Machine& machine, const Case& c) {
+  return machine.placement(c.devices) == Placement::shared_gpu &&
+         (c.transport == Transport::socket ||
+          machine.libraries.at(c.library).version_code < kFirstWithSharedGpus);
+}
+
+Settings case_settings(const Machine& machine, const Case& c, int rank) {
+  Settings settings = c.variables;
+  if (machine.backend == BackendKind::gloo) {
+    if (c.ifname) settings["GLOO_SOCKET_IFNAME"] = *c.ifname;
+    return settings;
+  }
+  if (c.ifname) settings["NCCL_SOCKET_IFNAME"] = '=' + *c.ifname;
+  settings.merge(transport_settings(c.transport, machine.inherited.values()));
+  settings.merge(sharing_settings(machine, c, rank));
+  return settings;
+}
+
+Settings settings_in_force(const Machine& machine, const Case& c) {
+  Settings settings = case_settings(machine, c);
+  settings.merge(machine.inherited.values());
+  return settings;
+}
+
+Transport best_path(const Machine& machine, const Case& c) {
+  if (machine.backend == BackendKind::gloo) return Transport::socket;
+  const Settings settings = settings_in_force(machine, c);
+  if (!is_one(settings, "NCCL_P2P_DISABLE") && !level_forbids_p2p(settings)) return Transport::p2p;
+  return is_one(settings, "NCCL_SHM_DISABLE") ? Transport::socket : Transport::shm;
+}
+
+}  // namespace ncclstress

@@ -1,0 +1,21 @@
+// The environment that makes a case what it is.
+#pragma once
+
+#include "harness/plan/machine.hpp"
+
+namespace ncclstress {
+
+// Whether ranks that share a GPU must pose as separate hosts, which takes a process for each and
+// leaves only sockets between them.
+bool needs_host_ids(const Machine& machine, const Case& c);
+
+// What the tool sets for the worker whose first rank is `rank`.
+Settings case_settings(const Machine& machine, const Case& c, int rank = 0);
+
+// Those, over what is inherited.
+Settings settings_in_force(const Machine& machine, const Case& c);
+
+// The best path that the settings in force allow.
+Transport best_path(const Machine& machine, const Case& c);
+
+}  // namespace ncclstress

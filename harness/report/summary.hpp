@@ -1,0 +1,22 @@
+// The last screen of a run.
+#pragma once
+
+#include <string>
+
+#include "harness/diagnose/findings.hpp"
+#include "harness/report/terminal.hpp"
+
+namespace ncclstress {
+
+// One line for each measured point.
+void print_points(const Terminal& out, const Results& results);
+// What it ran on, the transport by device count matrix, and the headline figures.
+void print_figures(const Terminal& out, const Run& run, const Results& results);
+// Step times, idle devices and memory bars.
+void print_training(const Terminal& out, const Results& results);
+void print_verdict(const Terminal& out, const Findings& findings, const Summary& summary);
+
+// "10 ranks sharing 1 x NVIDIA H100; nccl 2.30.7 (PATH, from --nccl)"
+std::string setup_text(const Run& run);
+
+}  // namespace ncclstress

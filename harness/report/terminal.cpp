@@ -1,0 +1,84 @@
+#include "harness/report/terminal.hpp"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "harness/host/files.hpp"
+
+namespace ncclstress {
+
+std::string printable(std::string_view text) {
+  std::string safe(text);
+  for (std::size_t i = 0; i < safe.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    if (byte < 0x20 || byte == 0x7f) safe[i] = '?';
+    if (i > 0 && text[i - 1] == '\xc2' && byte >= 0x80 && byte < 0xa0) safe[i - 1] = safe[i] = '?';
+  }
+  return safe;
+}
+
+std::string bar(double share, std::size_t width) {
+  const auto filled = std::lround(std::clamp(share, 0.0, 1.0) * static_cast<double>(width));
+  return fmt::format("{:.<{}}", std::string(filled, '#'), width);
+}
+
+Terminal::Terminal(std::FILE* stream)
+    : stream_(stream),
+      interactive_(::isatty(::fileno(stream)) != 0 && environment_value("TERM") != "dumb"),
+      coloured_(interactive_ && !environment_value("NO_COLOR")) {}
+
+std::size_t Terminal::width() const {
+  constexpr std::size_t kUsual = 100;
+  winsize size{};
+  const bool known = interactive_ && ::ioctl(::fileno(stream_), TIOCGWINSZ, &size) == 0;
+  return known && size.ws_col >= 20 ? size.ws_col : kUsual;
+}
+
+void Terminal::write(const std::string& text) const {
+  std::fputs(text.c_str(), stream_);
+  std::fflush(stream_);
+}
+
+void Terminal::line(std::string_view text, Colour colour) const {
+  constexpr std::array kCodes{"0", "1", "1;31", "1;32", "33"};
+  if (!coloured_ || colour == Colour::plain) return write(printable(text) + '\n');
+  write(fmt::format("\x1b[{}m{}\x1b[0m\n", kCodes.at(static_cast<std::size_t>(colour)),
+                    printable(text)));
+}
+
+void Terminal::paragraph(std::string_view text, std::size_t hang, Colour colour) const {
+  std::string rest(text);
+  while (interactive_ && rest.size() > width()) {
+    const std::size_t space = rest.rfind(' ', width());
+    if (space == std::string::npos || space <= hang) break;
+    line(rest.substr(0, space), colour);
+    rest.replace(0, space + 1, hang, ' ');
+  }
+  line(rest, colour);
+}
+
+void Terminal::table(const std::vector<std::vector<std::string>>& rows, std::size_t indent) const {
+  std::vector<std::size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : rows) {
+    std::string text(indent, ' ');
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      text += row[i] + std::string(widths[i] - row[i].size() + 2, ' ');
+    }
+    line(text.substr(0, text.find_last_not_of(' ') + 1));
+  }
+}
+
+void Terminal::status(std::string_view text) const {
+  if (interactive_) write("\r\x1b[K" + printable(text.substr(0, width() - 1)));
+}
+
+}  // namespace ncclstress

@@ -1,0 +1,41 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <array>
+
+#include "common/text.hpp"
+#include "harness/report/summary.hpp"
+
+namespace ncclstress {
+
+void print_verdict(const Terminal& out, const Findings& findings, const Summary& summary) {
+  constexpr std::array kSeverityColours{Colour::red, Colour::yellow, Colour::yellow, Colour::plain};
+  if (!findings.empty()) {
+    out.line();
+    out.line("Findings", Colour::bold);
+  }
+  for (const Finding& finding : findings) {
+    out.paragraph(
+        fmt::format("  {} [{}] {}", name(finding.severity), finding.cause, finding.evidence.at(0)),
+        6, kSeverityColours.at(static_cast<std::size_t>(finding.severity)));
+    for (std::size_t i = 1; i < finding.evidence.size(); ++i)
+      out.paragraph("      " + finding.evidence[i], 8);
+    if (!finding.fix.empty()) out.paragraph("      -> " + finding.fix, 9);
+  }
+
+  std::vector<std::string> counts;
+  for (const std::string_view status : names_of(Status{})) {
+    const std::uint64_t count = summary.counts.at(std::string(status));
+    if (count != 0 || counts.empty()) counts.push_back(fmt::format("{} {}", count, status));
+  }
+  constexpr std::array kWords{"PASS", "FAIL", "INCONCLUSIVE", "INTERRUPTED"};
+  constexpr std::array kColours{Colour::green, Colour::red, Colour::yellow, Colour::yellow};
+  const auto verdict = static_cast<std::size_t>(summary.verdict);
+  out.line();
+  out.line(fmt::format("{}: {}; {} timed and verified in {}", kWords.at(verdict),
+                       fmt::join(counts, ", "), count_text(summary.ops_verified, "operation"),
+                       duration_text(summary.duration_s)),
+           kColours.at(verdict));
+}
+
+}  // namespace ncclstress

@@ -1,0 +1,89 @@
+#include "harness/supervise/case_results.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/lists.hpp"
+#include "harness/plan/points.hpp"
+#include "harness/plan/settings.hpp"
+#include "harness/supervise/suspects.hpp"
+
+namespace ncclstress {
+namespace {
+
+void mark_corrupt(Result& result, Phase phase) {
+  std::ranges::stable_partition(result.mismatches, &Mismatch::local);
+  const Mismatch& first = result.mismatches.front();
+  result.status = Status::corrupt;
+  result.phase = phase;
+  result.suspect_devices = blame_mismatches(result.mismatches, result.ranks);
+  result.reason =
+      fmt::format("wrong {} on device {} (rank {}) at byte {}: expected {}, found {}", first.buffer,
+                  first.device, first.rank, first.offset, first.expected, first.actual);
+}
+
+}  // namespace
+
+Result blank_result(const Machine& machine, const Case& c, const Point& point) {
+  Result result{.case_id = c.case_id,
+                .repeat = c.repeat,
+                .point_key = point_key(c, point),
+                .variables = c.variables,
+                .workload = point.workload,
+                .devices = c.devices,
+                .ranks = static_cast<int>(c.devices.size()),
+                .placement = machine.placement(c.devices),
+                .launch = c.launch,
+                .transport = c.transport,
+                .ifname = c.ifname,
+                .message = point.message,
+                .training = point.training};
+  if (c.library < machine.libraries.size()) {
+    result.library = machine.libraries[c.library].label();
+    result.library_path = machine.libraries[c.library].path;
+    result.settings = settings_in_force(machine, c);
+  }
+  return result;
+}
+
+void mark_skipped(Result& result, const Skip& skip) {
+  result.status = Status::skipped;
+  result.skip_kind = skip.kind;
+  result.reason = skip.reason;
+}
+
+void mark_troubled(Result& result, const Trouble& trouble, Phase phase) {
+  result.status = trouble.status;
+  result.phase = phase;
+  result.reason = trouble.reason;
+  result.suspect_devices = trouble.suspects;
+  result.log_tail = trouble.log_tail;
+}
+
+void add_measurement(Result& result, const std::vector<Measurement>& answers, Phase phase) {
+  const Measurement& lead = answers.front();
+  if (lead.skip) return mark_skipped(result, *lead.skip);
+  result.ops_timed = lead.ops_timed;
+  result.ops_verified = lead.ops_verified;
+  for (const Measurement& answer : answers) append(result.mismatches, answer.mismatches);
+  if (!result.mismatches.empty()) return mark_corrupt(result, phase);  // wrong data has no speed
+
+  result.time_us = summarise(lead.samples_us);
+  if (!result.time_us) return;
+  result.clock = lead.clock;
+  result.samples = lead.samples_us.size();
+  result.ops_per_sample = lead.ops_per_sample;
+  const double seconds = result.time_us->mean / 1e6;
+  if (result.message) {
+    result.algbw_GBps = static_cast<double>(result.message->bytes) / seconds / 1e9;
+    result.busbw_GBps = *result.algbw_GBps * lead.bus_factor;
+    result.rank_time_us = lead.rank_time_us;
+  }
+  if (result.training) {
+    result.training_figures = lead.training;
+    result.samples_per_s = static_cast<double>(result.training->batch) / seconds;
+  }
+}
+
+}  // namespace ncclstress

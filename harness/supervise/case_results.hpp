@@ -1,0 +1,20 @@
+// Turns what became of a point into its record.
+#pragma once
+
+#include <vector>
+
+#include "harness/plan/machine.hpp"
+#include "harness/supervise/worker.hpp"
+
+namespace ncclstress {
+
+// All that is known before the point runs. A point without a message or training stands for a
+// phase of the case, which its `workload` names.
+Result blank_result(const Machine& machine, const Case& c, const Point& point);
+
+void mark_skipped(Result& result, const Skip& skip);
+void mark_troubled(Result& result, const Trouble& trouble, Phase phase);
+// `answers` has one from each worker.
+void add_measurement(Result& result, const std::vector<Measurement>& answers, Phase phase);
+
+}  // namespace ncclstress

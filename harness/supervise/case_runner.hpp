@@ -1,0 +1,38 @@
+// Runs one case in fresh workers and gives a result for each of its points.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "harness/plan/machine.hpp"
+#include "harness/supervise/crew.hpp"
+#include "harness/supervise/signals.hpp"
+
+namespace ncclstress {
+
+struct CaseContext {
+  const Options& options;
+  const Machine& machine;
+  const Watch& watch;
+  std::uint64_t seed = 0;
+  std::function<void(const Result&)> record;
+};
+
+struct CaseOutcome {
+  std::optional<Result> failure;  // the one that ended the case
+  bool compiled_kernels = false;
+};
+
+// When it throws Stopped, it has recorded its remaining points as not run.
+CaseOutcome run_case(const CaseContext& context, const Case& c);
+
+// Records every point of a case that is not run.
+void skip_case(const CaseContext& context, const Case& c, const Skip& skip);
+
+// Has each device of `c` work alone, and returns a result only if one cannot.
+std::optional<Result> check_devices(const CaseContext& context, const Case& c,
+                                    const std::vector<Injection>& injections);
+
+Skip skip_for(const Stopped& stopped);
+
+}  // namespace ncclstress

@@ -1,0 +1,79 @@
+// The workers of one case, from their start to their end. Every wait is bounded.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/supervise/exchange.hpp"
+#include "harness/supervise/library_log.hpp"
+#include "harness/supervise/worker.hpp"
+
+namespace ncclstress {
+
+struct Watch {
+  double timeout_s = 0;
+  std::optional<double> deadline;  // of the whole command, on the clock of `now`
+  std::string log_folder;          // where whole logs are kept, if anywhere
+  std::function<void()> tick = [] {};
+  // Is told of a worker that SIGKILL did not end.
+  std::function<void(const std::string& name)> left_behind = [](const std::string& /*name*/) {};
+};
+
+struct Assignment {
+  Job job;
+  Settings settings;
+};
+
+class Crew {
+ public:
+  // `label` names the log files.
+  Crew(BackendKind backend, const std::vector<Assignment>& assignments, const Watch& watch,
+       const std::string& label);
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+  // Kills the workers, gives them a moment to go, and removes the shared memory that they leaked.
+  ~Crew();
+
+  void tell(const Command& command);
+  // Waits until every worker has answered. Throws Stopped.
+  std::optional<Trouble> await_answers() { return await(/*and_exit=*/false); }
+  std::optional<Trouble> await_exit() { return await(/*and_exit=*/true); }
+
+  template <class Answer>
+  std::vector<Answer> answers() const {
+    std::vector<Answer> all;
+    all.reserve(workers_.size());
+    for (const Worker& worker : workers_) all.push_back(std::get<Answer>(worker.answer.value()));
+    return all;
+  }
+
+  LibraryLog& log() { return log_; }
+  std::vector<std::string> log_tail() const;
+  // Milliseconds that each start-up step has taken, to when the last worker finished it.
+  std::map<std::string, double> startup_ms() const;
+  bool compiled_kernels() const { return compiled_kernels_; }
+
+ private:
+  std::optional<Trouble> await(bool and_exit);
+  void listen(double seconds);
+  void read(std::size_t index);
+  void handle(std::size_t index, Event event);
+  bool still_compiling();
+
+  const Watch& watch_;
+  double began_;
+  std::vector<Worker> workers_;
+  Exchange exchange_;
+  LibraryLog log_;
+  std::vector<std::string> shared_files_;
+  std::map<StartupStep, std::vector<double>> milestones_;
+  double stalled_s_ = 0;
+  bool compiled_kernels_ = false;
+};
+
+std::string worker_program(BackendKind backend);
+
+}  // namespace ncclstress

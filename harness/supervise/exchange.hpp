@@ -1,0 +1,34 @@
+// Relays rendezvous data and barriers among the workers of a case, without reading either.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "protocol/command.hpp"
+#include "protocol/event.hpp"
+
+namespace ncclstress {
+
+class Exchange {
+ public:
+  using Send = std::function<void(std::size_t worker, const std::string& line)>;
+
+  Exchange(std::size_t workers, Send send) : workers_(workers), send_(std::move(send)) {}
+
+  void put(const Put& put);
+  void get(std::size_t worker, const Get& get);
+  void propose(const Propose& proposal);
+
+ private:
+  std::size_t workers_;
+  Send send_;
+  std::map<std::string, std::string> answers_;       // by key
+  std::multimap<std::string, std::size_t> waiting_;  // likewise
+  Agreed agreed_;
+  std::size_t proposals_ = 0;
+};
+
+}  // namespace ncclstress

@@ -1,0 +1,30 @@
+// Learns what the machine has. Workers do the asking, because a driver or library may never answer.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/plan/machine.hpp"
+#include "harness/supervise/crew.hpp"
+
+namespace ncclstress {
+
+// Throws CannotTest if that back end was not built.
+BackendKind choose_backend(const Options& options);
+
+struct Inventory {
+  std::optional<Trouble> trouble;     // with the driver, or with the library in use
+  std::vector<std::string> unusable;  // libraries that were found but do not open, and why
+};
+
+// Whether trouble with the inventory shows a fault, rather than a machine that has no GPU.
+bool is_fault(const Trouble& trouble);
+
+// Fills in `machine`, as far as it gets, for `machine.backend`. Without --nccl it takes the first
+// NCCL that opens, or with `every_library` all that do. Throws UsageError if --nccl names something
+// else, and Stopped.
+Inventory take_inventory(const Options& options, const Watch& watch, bool every_library,
+                         Machine& machine);
+
+}  // namespace ncclstress

@@ -1,0 +1,27 @@
+// What NCCL's log says about the paths and algorithms that it really uses.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/vocabulary.hpp"
+
+namespace ncclstress {
+
+// Makes NCCL log what LibraryLog reads, a line at a time, to the worker's standard error.
+Settings logging_settings();
+
+struct LibraryLog {
+  std::vector<std::string> paths;  // connected so far: p2p, shm, socket, ib, or a plugin's name
+  std::optional<std::string> ifname;
+  std::optional<std::string> algorithm;  // of the last operation that was logged
+  std::optional<std::string> protocol;
+
+  void read(std::string_view line);
+  // `paths`, and nvls if the algorithm uses it: that path is never logged as a connection.
+  std::vector<std::string> transports_used() const;
+};
+
+}  // namespace ncclstress

@@ -1,0 +1,159 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <system_error>
+#include <utility>
+
+#include "common/descriptor.hpp"
+#include "common/text.hpp"
+#include "harness/host/files.hpp"
+#include "harness/host/inherited.hpp"
+#include "harness/supervise/channel.hpp"
+#include "protocol/command.hpp"
+
+namespace ncclstress {
+namespace {
+
+constexpr std::size_t kMaxLogLine = 2000;
+constexpr int kMaxReadsAtOnce = 8;  // more than a pipe holds; a flood cannot keep us here
+
+void check(int status, const char* what) {
+  if (status < 0) throw std::system_error(errno, std::generic_category(), what);
+}
+
+// Only what is safe between fork and exec.
+[[noreturn]] void become_worker(pid_t parent, int channel, int log, char* const* arguments,
+                                char* const* variables) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (::getppid() != parent) ::_exit(EXIT_FAILURE);
+  ::setpgid(0, 0);             // Ctrl-C is for the supervisor alone
+  const rlimit no_core{0, 0};  // dumping a GPU process takes minutes
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  const int kept = ::fcntl(channel, F_DUPFD_CLOEXEC, kChannelFd + 1);
+  ::dup2(log, STDOUT_FILENO);
+  ::dup2(log, STDERR_FILENO);
+  ::dup2(kept, kChannelFd);
+  ::execve(arguments[0], arguments, variables);
+  ::_exit(127);
+}
+
+class Process final : public Channel {
+ public:
+  Process(std::string program, Settings settings) {
+    std::array<int, 2> ends{};
+    check(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()),
+          "cannot make a socket");
+    socket_ = Descriptor(ends[0]);
+    const Descriptor their_socket(ends[1]);
+    check(::pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
+    log_ = Descriptor(ends[0]);
+    const Descriptor their_log(ends[1]);
+    for (const int fd : descriptors()) ::fcntl(fd, F_SETFL, O_NONBLOCK);
+
+    settings.merge(environment());
+    std::vector<std::string> texts;
+    for (const auto& [variable, value] : settings)
+      texts.push_back(fmt::format("{}={}", variable, value));
+    std::vector<char*> variables(texts.size() + 1);
+    for (std::size_t i = 0; i < texts.size(); ++i) variables[i] = texts[i].data();
+    const std::array<char*, 2> arguments{program.data(), nullptr};
+
+    const pid_t parent = ::getpid();
+    pid_ = ::fork();
+    check(pid_, "cannot start a worker");
+    if (pid_ == 0) {
+      become_worker(parent, their_socket.get(), their_log.get(), arguments.data(),
+                    variables.data());
+    }
+  }
+
+  ~Process() override { kill(); }
+
+  std::string name() const override { return fmt::format("pid {}", pid_); }
+
+  std::vector<int> descriptors() const override {
+    std::vector<int> open;
+    for (const Descriptor* descriptor : {&socket_, &log_}) {
+      if (*descriptor) open.push_back(descriptor->get());
+    }
+    return open;
+  }
+
+  void send(const std::string& line) override {
+    unsent_ += line;
+    flush();
+  }
+
+  Arrivals receive() override {
+    flush();
+    Arrivals arrivals;
+    arrivals.events = read_lines(socket_, event_reader_);
+    arrivals.log = read_lines(log_, log_reader_);
+    return arrivals;
+  }
+
+  std::optional<Exit> exit() override {
+    int status = 0;
+    if (!exit_ && ::waitpid(pid_, &status, WNOHANG) == pid_) {
+      exit_ = WIFSIGNALED(status) ? Exit{.signal = WTERMSIG(status)} : Exit{WEXITSTATUS(status)};
+    }
+    return exit_;
+  }
+
+  void kill() override {
+    if (!exit_) ::kill(pid_, SIGKILL);
+  }
+
+  bool compiling() override {
+    const std::string folder = fmt::format("/proc/{}/", pid_);
+    const std::string stat = read_file(folder + "stat").value_or(")");
+    const std::vector<std::string> fields = split_text(stat.substr(stat.rfind(')') + 1), ' ');
+    constexpr std::size_t kUserTicks = 12;
+    if (fields.size() <= kUserTicks) return false;
+    const bool busy = std::exchange(user_ticks_, fields[kUserTicks]) != fields[kUserTicks];
+    return busy && read_file(folder + "maps").value_or("").find("libnvidia-ptxjitcompiler") !=
+                       std::string::npos;
+  }
+
+ private:
+  void flush() {
+    if (unsent_.empty() || !socket_) return;
+    const ssize_t sent = ::send(socket_.get(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL);
+    if (sent > 0) unsent_.erase(0, sent);
+  }
+
+  static std::vector<std::string> read_lines(Descriptor& source, LineReader& reader) {
+    std::vector<std::string> lines;
+    for (int reads = 0; source && reads < kMaxReadsAtOnce; ++reads) {
+      const LineReader::Read outcome = reader.read_from(source.get());
+      while (auto line = reader.next_line()) lines.push_back(std::move(*line));
+      if (outcome == LineReader::Read::closed) source = Descriptor();
+      if (outcome != LineReader::Read::data) break;
+    }
+    return lines;
+  }
+
+  pid_t pid_ = 0;
+  Descriptor socket_;
+  Descriptor log_;
+  LineReader event_reader_{kMaxMessageBytes};
+  LineReader log_reader_{kMaxLogLine};
+  std::string unsent_;
+  std::optional<Exit> exit_;
+  std::string user_ticks_;
+};
+
+}  // namespace
+
+std::unique_ptr<Channel> start_process(const std::string& program, const Settings& settings) {
+  return std::make_unique<Process>(program, settings);
+}
+
+}  // namespace ncclstress

@@ -1,0 +1,100 @@
+#include "harness/supervise/worker.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/clock.hpp"
+#include "common/lists.hpp"
+#include "common/text.hpp"
+#include "harness/supervise/suspects.hpp"
+
+namespace ncclstress {
+namespace {
+
+Devices devices_of(const Job& job, const std::vector<int>& ranks) {
+  Devices devices;
+  for (const int rank : ranks) devices.push_back(job.members.at(rank).device);
+  return sorted_set(devices);
+}
+
+// The rank that a worker's trouble concerns: the one it named, or its only one.
+std::vector<int> concerned(const Worker& worker, std::optional<int> named) {
+  if (named) return {*named};
+  return worker.job.local_ranks.size() == 1 ? worker.job.local_ranks : std::vector<int>{};
+}
+
+Trouble trouble_of(const Worker& witness, Status status, std::string reason,
+                   const std::vector<int>& ranks) {
+  return {status,
+          std::move(reason),
+          devices_of(witness.job, ranks),
+          {witness.log_tail.begin(), witness.log_tail.end()}};
+}
+
+std::string exit_text(const Worker& worker) {
+  const Exit& exit = worker.exit.value();
+  return exit.signal != 0 ? fmt::format("the worker ({}) died of signal {} ({})",
+                                        worker.channel->name(), exit.signal, strsignal(exit.signal))
+                          : fmt::format("the worker ({}) exited with status {}",
+                                        worker.channel->name(), exit.code);
+}
+
+}  // namespace
+
+Trouble explain_failure(const std::vector<Worker>& workers) {
+  std::vector<int> ranks;
+  const auto blamed = [&] {
+    return stand_out(ranks.size(), workers.front().job.members.size()) ? ranks : std::vector<int>{};
+  };
+  if (const auto dead = std::ranges::find_if(workers, &Worker::ended_badly);
+      dead != workers.end()) {
+    for (const Worker& worker : workers) {
+      if (worker.ended_badly()) append(ranks, concerned(worker, worker.dying_rank));
+    }
+    return trouble_of(*dead, Status::crash, exit_text(*dead), blamed());
+  }
+  const Worker* witness = nullptr;
+  for (const Worker& worker : workers) {
+    if (!worker.failure) continue;
+    if (!worker.failure->remote) append(ranks, concerned(worker, worker.failure->rank));
+    if (witness == nullptr || (witness->failure->remote && !worker.failure->remote)) {
+      witness = &worker;
+    }
+  }
+  return trouble_of(*witness, Status::error, witness->failure->message, blamed());
+}
+
+Trouble explain_hang(const std::vector<Worker>& workers, double timeout_s) {
+  const double silence = std::clamp(timeout_s / 2, 0.3, 2.0);
+  std::vector<RankStanding> ranks(workers.front().job.members.size());
+  bool any_silent = false;
+  for (const Worker& worker : workers) {
+    const bool silent = !worker.exit && now() - worker.last_heard > silence;
+    any_silent = any_silent || silent;
+    const Heartbeat& heartbeat = worker.heartbeat;
+    for (std::size_t i = 0; i < worker.job.local_ranks.size(); ++i) {
+      const int rank = worker.job.local_ranks[i];
+      ranks.at(rank) = {.silent = silent,
+                        .done = worker.exit.has_value(),
+                        .attended = heartbeat.attending == rank,
+                        .started = i < heartbeat.started.size() ? heartbeat.started[i] : 0};
+    }
+  }
+  const Blame blame = blame_hang(ranks);
+  std::string reason = "no progress for " + duration_text(timeout_s);
+  const Worker* witness = &workers.front();
+  if (!blame.ranks.empty()) {
+    reason +=
+        fmt::format("; {} {}", devices_text(devices_of(witness->job, blame.ranks)), blame.what);
+    witness = &*std::ranges::find_if(workers, [&](const Worker& worker) {
+      return contains(worker.job.local_ranks, blame.ranks.front());
+    });
+  } else if (any_silent) {
+    reason += "; the worker stopped answering";
+  }
+  return trouble_of(*witness, Status::hang, reason, blame.ranks);
+}
+
+}  // namespace ncclstress
