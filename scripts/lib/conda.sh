@@ -34,8 +34,10 @@ create_prefix() {
 
 # Keeps the system's headers and libraries, and those of an active environment, out of the build.
 enter_prefix() {
-  unset CPATH CPLUS_INCLUDE_PATH LIBRARY_PATH LD_LIBRARY_PATH CPPFLAGS CXXFLAGS LDFLAGS CUDAFLAGS \
+  unset CPATH CPLUS_INCLUDE_PATH LIBRARY_PATH LD_LIBRARY_PATH CPPFLAGS CXXFLAGS CUDAFLAGS \
     NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS CUDA_HOME CUDA_PATH CUDAToolkit_ROOT
   export PATH=$prefix/bin:$PATH CMAKE_PREFIX_PATH=$prefix
   export CXX=$prefix/bin/g++ CUDAHOSTCXX=$prefix/bin/g++
+  # This compiler adds the prefix as an RPATH, which would hide an NCCL on LD_LIBRARY_PATH.
+  export LDFLAGS=-Wl,--enable-new-dtags
 }

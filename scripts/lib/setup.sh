@@ -53,6 +53,17 @@ survey() {
   nvcc=$(find_nvcc "$driver_major")
 }
 
+# An nvcc refuses compilers newer than itself. This can be told only once a compiler is installed,
+# and is too slow to repeat for an nvcc that the build already uses.
+drop_nvcc_if_broken() {
+  local errors
+  if [[ ! $nvcc ]] || grep -qsF "($nvcc)" "$build/toolchain"; then return 0; fi
+  errors=$("$nvcc" ${CUDAHOSTCXX:+-ccbin "$CUDAHOSTCXX"} -E -x cu /dev/null 2>&1 >/dev/null) &&
+    return 0
+  say "$nvcc does not work with the system's compiler:" "$errors"
+  nvcc=''
+}
+
 # Each use_*_toolchain sets nvcc, gloo (ON or OFF) and toolchain, a description that changes
 # whenever earlier objects must not be reused.
 use_system_toolchain() {
@@ -79,7 +90,7 @@ explain_conda() {
   local major=$1 manager=$2 apt
   apt=$(apt_command "${build_packages[@]}")
   if [[ $gpu && ! $nvcc ]]; then
-    say "this machine has an NVIDIA GPU but no CUDA toolkit that its driver can run." \
+    say "this machine has an NVIDIA GPU but no usable CUDA toolkit." \
       "To use the system's tools, install CUDA $major and put its nvcc on PATH${apt:+, then run}"
   elif [[ $apt ]]; then
     say "packages are missing and could not be installed. To use the system's tools, run"
@@ -124,15 +135,13 @@ compile() {
 }
 
 build_program() {
-  if [[ $gpu && ! $nvcc ]]; then
-    use_conda_toolchain
+  # A CPU back end alone will not do for a machine with a GPU.
+  [[ $gpu && ! $nvcc ]] || apt_install "${build_packages[@]}"
+  drop_nvcc_if_broken
+  if has_build_tools && { [[ $nvcc ]] || { [[ ! $gpu ]] && has_gloo; }; }; then
+    use_system_toolchain
   else
-    apt_install "${build_packages[@]}"
-    if has_build_tools && { [[ $nvcc ]] || has_gloo; }; then
-      use_system_toolchain
-    else
-      use_conda_toolchain
-    fi
+    use_conda_toolchain
   fi
   configure "$build"
   local targets=(ncclstress)
@@ -150,6 +159,7 @@ install_developer_tools() {
   if ! has_build_tools || ! has_gloo; then
     fail "the tests need GCC 11, CMake 3.22, Ninja, CLI11, fmt 8, nlohmann/json, Gloo and Eigen"
   fi
+  drop_nvcc_if_broken
 
   # The system's Python and packages, because that is where apt puts PyTorch.
   local wanted
@@ -164,7 +174,7 @@ install_developer_tools() {
 build_tests() {
   install_developer_tools python3-torch
   if [[ $gpu && ! $nvcc ]]; then
-    say "this machine has an NVIDIA GPU but no CUDA toolkit that its driver can run," \
+    say "this machine has an NVIDIA GPU but no usable CUDA toolkit," \
       "so THE GPU BACK END IS NOT BUILT OR TESTED. scripts/run still builds it."
   fi
   use_system_toolchain

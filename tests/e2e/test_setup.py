@@ -126,7 +126,7 @@ def test_gpu_without_toolkit_never_gets_a_cpu_build(machine):
     machine.add_gpu()
     done = machine.run()
     assert (done.returncode, done.calls) == (3, "")
-    assert "NVIDIA GPU but no CUDA toolkit" in done.stderr
+    assert "NVIDIA GPU but no usable CUDA toolkit" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -152,6 +152,13 @@ def test_toolkit_installed_later_reconfigures_cleanly(machine):
     machine.add_toolkit("12.8")
     assert "cuda/bin/nvcc -DNCCLSTRESS_NCCL=ON -DNCCLSTRESS_GLOO=ON" in machine.run().calls
     assert not stale.exists()
+
+
+def test_toolkit_that_refuses_the_compiler_leaves_the_cpu_back_end(machine):
+    machine.program("bin/nvcc", "[[ $1 == --version ]] && echo 'release 12.0'")
+    done = machine.run()
+    assert "does not work with the system's compiler" in done.stderr
+    assert "-DNCCLSTRESS_NCCL=OFF -DNCCLSTRESS_GLOO=ON" in done.calls
 
 
 def test_failed_build_exits_3_without_running_the_old_program(machine):
