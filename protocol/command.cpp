@@ -7,8 +7,8 @@ namespace ncclstress {
 NCCLSTRESS_JSON(Injection, kind, device, peer, transport, phase, site, after, times, min_bytes,
                 probability, percent)
 NCCLSTRESS_JSON(Member, device, ordinal)
-NCCLSTRESS_JSON(Job, task, library, seed, members, local_ranks, ifname, arena_bytes, dump_folder,
-                best_path, injections)
+NCCLSTRESS_JSON(Job, task, library, seed, timeout_s, members, local_ranks, ifname, arena_bytes,
+                dump_folder, best_path, injections)
 NCCLSTRESS_JSON(RunPoint, point)
 NCCLSTRESS_JSON(Value, data)
 NCCLSTRESS_JSON(Agreed, values)

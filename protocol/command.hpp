@@ -36,6 +36,7 @@ struct Job {
   Task task = Task::measure;
   std::string library;
   std::uint64_t seed = 0;
+  double timeout_s = 0;
   std::vector<Member> members;   // by rank
   std::vector<int> local_ranks;  // those that this worker drives
   std::string ifname;            // for a back end that is told, not configured

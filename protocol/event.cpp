@@ -4,7 +4,7 @@
 
 namespace ncclstress {
 
-NCCLSTRESS_JSON(Heartbeat, finished, started, attending)
+NCCLSTRESS_JSON(Heartbeat, finished, started, attending, compiling)
 NCCLSTRESS_JSON(Dying, rank)
 NCCLSTRESS_JSON(Failure, message, rank, remote)
 NCCLSTRESS_JSON(SharedFile, path)

@@ -20,6 +20,7 @@ struct Heartbeat {
   std::uint64_t finished = 0;          // phases and operations
   std::vector<std::uint64_t> started;  // the last step that each local rank has begun
   std::optional<int> attending;        // the rank whose device the worker is calling into
+  bool compiling = false;  // the driver is at work on PTX, so the worker is slow, not hung
 };
 
 // The last words of a worker that took a fatal signal while calling into a rank's device.

@@ -6,9 +6,12 @@
 #include <chrono>
 #include <csignal>
 #include <thread>
+#include <utility>
 #include <vector>
 
+#include "bench/runtime/compiler_watch.hpp"
 #include "bench/runtime/link.hpp"
+#include "common/clock.hpp"
 #include "common/descriptor.hpp"
 
 namespace ncclstress::bench::pulse {
@@ -28,11 +31,20 @@ State& state() {
   return instance;
 }
 
-void beat() {
+void beat(double timeout_s) {
+  CompilerWatch compiler;
+  std::uint64_t finished = 0;
+  double stalled_since = now();
   for (;;) {
     Heartbeat heartbeat{.finished = state().finished,
                         .started = {state().started.begin(), state().started.end()}};
     if (const int rank = state().attending; rank != kNobody) heartbeat.attending = rank;
+    if (std::exchange(finished, heartbeat.finished) != heartbeat.finished) {
+      stalled_since = now();
+      compiler = {};
+    }
+    // Looking takes the address space's lock, so a healthy worker is spared it.
+    heartbeat.compiling = now() - stalled_since > timeout_s / 2 && compiler.has_run();
     send(heartbeat);
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
@@ -48,9 +60,9 @@ void on_fatal_signal(int signal) {
 
 }  // namespace
 
-void start(std::size_t local_ranks, std::size_t all_ranks) {
-  state().started = std::vector<std::atomic<std::uint64_t>>(local_ranks);
-  for (std::size_t rank = 0; rank < all_ranks; ++rank) {
+void start(const Job& job) {
+  state().started = std::vector<std::atomic<std::uint64_t>>(job.local_ranks.size());
+  for (std::size_t rank = 0; rank < job.members.size(); ++rank) {
     state().last_words.push_back(to_line(Dying{static_cast<int>(rank)}));
   }
   struct sigaction action {};
@@ -59,7 +71,7 @@ void start(std::size_t local_ranks, std::size_t all_ranks) {
   for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) {
     ::sigaction(signal, &action, nullptr);
   }
-  std::thread(beat).detach();
+  std::thread(beat, job.timeout_s).detach();
 }
 
 void finished() { ++state().finished; }

@@ -4,10 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "protocol/command.hpp"
+
 namespace ncclstress::bench::pulse {
 
 // Starts the heartbeat thread and the report on fatal signals.
-void start(std::size_t local_ranks, std::size_t all_ranks);
+void start(const Job& job);
 
 // A phase or an operation has finished.
 void finished();

@@ -91,7 +91,7 @@ void do_job(Session& session) {
 [[noreturn]] void work() {
   send(Milestone{StartupStep::process_start});
   const Job job = std::get<Job>(receive());
-  pulse::start(job.local_ranks.size(), job.members.size());
+  pulse::start(job);
   const auto backend = make_backend();
   Session session(*backend, job, relay_through_supervisor());
   try {

@@ -130,8 +130,7 @@ class Sweep {
           {"slow-init-jit",
            Severity::warning,
            c.devices,
-           {fmt::format("case {} outlasted the timeout while the driver compiled kernels",
-                        c.case_id)},
+           {fmt::format("case {} had to wait while the driver compiled kernels", c.case_id)},
            "Install an NCCL that has native code for this GPU's architecture."});
     }
     if (!outcome.failure) return;

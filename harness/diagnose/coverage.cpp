@@ -101,9 +101,9 @@ Findings setting_findings(const Run& run, const std::vector<std::string>& ignore
   Finding inherited{
       "inherited-settings", Severity::note, {}, {"the default transport ran with these settings"}};
   for (const InheritedSetting& setting : run.settings) {
-    const bool logging = setting.name.starts_with("NCCL_DEBUG");
-    if (logging ||
-        !setting.name.starts_with(run.backend == BackendKind::nccl ? "NCCL_" : "GLOO_")) {
+    // NVIDIA's container images set NCCL_VERSION, which NCCL does not read.
+    const bool idle = setting.name.starts_with("NCCL_DEBUG") || setting.name == "NCCL_VERSION";
+    if (idle || !setting.name.starts_with(run.backend == BackendKind::nccl ? "NCCL_" : "GLOO_")) {
       continue;
     }
     inherited.evidence.push_back(

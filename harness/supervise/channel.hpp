@@ -33,8 +33,6 @@ class Channel {
 
   virtual std::optional<Exit> exit() = 0;
   virtual void kill() = 0;
-  // Whether the driver's compiler is loaded in the worker and has used CPU since the last call.
-  virtual bool compiling() = 0;
 };
 
 // A child process, which dies with this one. Its environment is ours with `settings` on top.

@@ -38,9 +38,10 @@ Crew::Crew(BackendKind backend, const std::vector<Assignment>& assignments, cons
     settings.insert(assignment.settings.begin(), assignment.settings.end());
     Worker& worker = workers_.emplace_back();
     worker.job = assignment.job;
+    worker.job.timeout_s = watch.timeout_s;
     worker.last_heard = began_;
     worker.channel = start_process(worker_program(backend), settings);
-    worker.channel->send(to_line(assignment.job));
+    worker.channel->send(to_line(worker.job));
     if (!watch.log_folder.empty()) {
       worker.log_file.open(
           fmt::format("{}/{}-worker{}.log", watch.log_folder, label, workers_.size() - 1));
@@ -93,22 +94,11 @@ std::optional<Trouble> Crew::await(bool and_exit) {
         return explain_failure(workers_);
       }
     } else if (stalled_s_ > watch_.timeout_s) {
-      if (!still_compiling()) return explain_hang(workers_, watch_.timeout_s);
-      stalled_s_ = 0;
+      return explain_hang(workers_, watch_.timeout_s);
     }
     listen(and_exit ? kExitTickSeconds : kTickSeconds);
     watch_.tick();
   }
-}
-
-bool Crew::still_compiling() {
-  if (milestones_.contains(StartupStep::first_collective) || now() - began_ > kMaxCompileSeconds) {
-    return false;
-  }
-  const bool compiling =
-      std::ranges::any_of(workers_, [](const Worker& w) { return w.channel->compiling(); });
-  compiled_kernels_ = compiled_kernels_ || compiling;
-  return compiling;
 }
 
 void Crew::listen(double seconds) {
@@ -157,7 +147,9 @@ void Crew::read(std::size_t index) {
 void Crew::handle(std::size_t index, Event event) {
   Worker& worker = workers_[index];
   if (const auto* heartbeat = std::get_if<Heartbeat>(&event)) {
-    if (heartbeat->finished > worker.heartbeat.finished) stalled_s_ = 0;
+    const bool compiling = heartbeat->compiling && now() - began_ < kMaxCompileSeconds;
+    compiled_kernels_ = compiled_kernels_ || compiling;
+    if (compiling || heartbeat->finished > worker.heartbeat.finished) stalled_s_ = 0;
     worker.heartbeat = *heartbeat;
   } else if (const auto* proposal = std::get_if<Propose>(&event)) {
     exchange_.propose(*proposal);

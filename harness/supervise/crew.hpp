@@ -61,7 +61,6 @@ class Crew {
   void listen(double seconds);
   void read(std::size_t index);
   void handle(std::size_t index, Event event);
-  bool still_compiling();
 
   const Watch& watch_;
   double began_;

@@ -9,11 +9,9 @@
 #include <array>
 #include <csignal>
 #include <system_error>
-#include <utility>
 
 #include "common/descriptor.hpp"
-#include "common/text.hpp"
-#include "harness/host/files.hpp"
+
 #include "harness/host/inherited.hpp"
 #include "harness/supervise/channel.hpp"
 #include "protocol/command.hpp"
@@ -111,17 +109,6 @@ class Process final : public Channel {
     if (!exit_) ::kill(pid_, SIGKILL);
   }
 
-  bool compiling() override {
-    const std::string folder = fmt::format("/proc/{}/", pid_);
-    const std::string stat = read_file(folder + "stat").value_or(")");
-    const std::vector<std::string> fields = split_text(stat.substr(stat.rfind(')') + 1), ' ');
-    constexpr std::size_t kUserTicks = 12;
-    if (fields.size() <= kUserTicks) return false;
-    const bool busy = std::exchange(user_ticks_, fields[kUserTicks]) != fields[kUserTicks];
-    return busy && read_file(folder + "maps").value_or("").find("libnvidia-ptxjitcompiler") !=
-                       std::string::npos;
-  }
-
  private:
   void flush() {
     if (unsent_.empty() || !socket_) return;
@@ -147,7 +134,6 @@ class Process final : public Channel {
   LineReader log_reader_{kMaxLogLine};
   std::string unsent_;
   std::optional<Exit> exit_;
-  std::string user_ticks_;
 };
 
 }  // namespace
