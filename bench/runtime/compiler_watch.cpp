@@ -1,31 +1,64 @@
 #include "bench/runtime/compiler_watch.hpp"
 
+#include <sys/time.h>
+#include <ucontext.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdint>
 #include <fstream>
 #include <string>
-#include <string_view>
 
 namespace ncclstress::bench {
 namespace {
 
-bool compiler_pages_referenced() {
-  constexpr std::string_view kField = "Referenced:";
-  std::ifstream maps("/proc/self/smaps");
-  bool in_compiler = false;
-  for (std::string line; std::getline(maps, line);) {
-    if (line.find("libnvidia-ptxjitcompiler") != std::string::npos) in_compiler = true;
-    if (!line.starts_with(kField)) continue;
-    if (in_compiler && std::stoull(line.substr(kField.size())) > 0) return true;
-    in_compiler = false;
+constexpr suseconds_t kSampleMicroseconds = 10'000;
+
+std::atomic<std::uintptr_t> code_begin = 0;
+std::atomic<std::uintptr_t> code_end = 0;
+std::atomic<bool> sampled = false;
+
+void find_compiler() {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; code_end == 0 && std::getline(maps, line);) {
+    if (line.find("libnvidia-ptxjitcompiler") == std::string::npos ||
+        line.find(" r-xp ") == std::string::npos) {
+      continue;
+    }
+    code_begin = std::stoull(line, nullptr, 16);
+    code_end = std::stoull(line.substr(line.find('-') + 1), nullptr, 16);
   }
-  return false;
+}
+
+void on_sample(int /*signal*/, siginfo_t* /*info*/, void* context) {
+  const mcontext_t& machine = static_cast<ucontext_t*>(context)->uc_mcontext;
+#ifdef __aarch64__
+  const std::uintptr_t address = machine.pc;
+#else
+  const std::uintptr_t address = machine.gregs[REG_RIP];
+#endif
+  if (address >= code_begin && address < code_end) sampled = true;
+}
+
+void sample_every(suseconds_t microseconds) {
+  const itimerval timer{{0, microseconds}, {0, microseconds}};
+  ::setitimer(ITIMER_PROF, &timer, nullptr);
 }
 
 }  // namespace
 
-bool CompilerWatch::has_run() {
-  const bool ran = watching_ && compiler_pages_referenced();
-  watching_ = static_cast<bool>(std::ofstream("/proc/self/clear_refs") << '3' << std::flush);
-  return ran;
+CompilerWatch::CompilerWatch() {
+  find_compiler();
+  if (code_end == 0) return;
+  struct sigaction action {};
+  action.sa_sigaction = on_sample;
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  ::sigaction(SIGPROF, &action, nullptr);
+  sample_every(kSampleMicroseconds);
 }
+
+CompilerWatch::~CompilerWatch() { sample_every(0); }
+
+bool CompilerWatch::has_run() { return sampled.exchange(false); }
 
 }  // namespace ncclstress::bench

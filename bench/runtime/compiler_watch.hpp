@@ -1,18 +1,20 @@
 // Tells a driver that is compiling PTX from one that is stuck.
 //
 // The compiler's library is loaded whether or not it is needed, and a stuck rank spins, so neither
-// says anything. The kernel's record of which pages a process has touched does.
+// says anything. While a watch lives, a profiling timer samples which code the process is running.
 #pragma once
 
 namespace ncclstress::bench {
 
 class CompilerWatch {
  public:
-  // Whether the compiler's code has run in this process since the last call. The first says no.
-  bool has_run();
+  CompilerWatch();
+  CompilerWatch(const CompilerWatch&) = delete;
+  CompilerWatch& operator=(const CompilerWatch&) = delete;
+  ~CompilerWatch();
 
- private:
-  bool watching_ = false;
+  // Whether a sample has fallen in the compiler since the last call.
+  static bool has_run();
 };
 
 }  // namespace ncclstress::bench

@@ -32,7 +32,7 @@ State& state() {
 }
 
 void beat(double timeout_s) {
-  CompilerWatch compiler;
+  std::optional<CompilerWatch> watch;
   std::uint64_t finished = 0;
   double stalled_since = now();
   for (;;) {
@@ -41,10 +41,11 @@ void beat(double timeout_s) {
     if (const int rank = state().attending; rank != kNobody) heartbeat.attending = rank;
     if (std::exchange(finished, heartbeat.finished) != heartbeat.finished) {
       stalled_since = now();
-      compiler = {};
+      watch.reset();
     }
-    // Looking takes the address space's lock, so a healthy worker is spared it.
-    heartbeat.compiling = now() - stalled_since > timeout_s / 2 && compiler.has_run();
+    // Sampling interrupts the other threads, so a healthy worker is spared it.
+    if (!watch && now() - stalled_since > timeout_s / 2) watch.emplace();
+    heartbeat.compiling = CompilerWatch::has_run();
     send(heartbeat);
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }

@@ -22,7 +22,8 @@ Devices devices_of(const Job& job, const std::vector<int>& ranks) {
 // The rank that a worker's trouble concerns: the one it named, or its only one.
 std::vector<int> concerned(const Worker& worker, std::optional<int> named) {
   if (named) return {*named};
-  return worker.job.local_ranks.size() == 1 ? worker.job.local_ranks : std::vector<int>{};
+  if (worker.job.local_ranks.size() == 1) return {worker.job.local_ranks.front()};
+  return {};
 }
 
 Trouble trouble_of(const Worker& witness, Status status, std::string reason,

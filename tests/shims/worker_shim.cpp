@@ -2,7 +2,6 @@
 // /dev/shm, or compute for a long time.
 #include <dlfcn.h>
 #include <ifaddrs.h>
-#include <sched.h>
 
 #include <cerrno>
 #include <chrono>
@@ -10,7 +9,6 @@
 #include <cstdlib>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace {
 
@@ -21,11 +19,9 @@ void misbehave() {
   }
   if (const char* seconds = std::getenv("SHIM_BUSY_SECONDS")) {
     const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(std::stoi(seconds));
-    // Real work touches many pages, which pushes this code's out of the TLB so that its use shows.
-    std::vector<char> pages(std::size_t{64} << 20);
     while (std::chrono::steady_clock::now() < end) {
-      for (std::size_t i = 0; i < pages.size(); i += 4096) ++pages[i];
-      sched_yield();
+      for (volatile int i = 0; i < 100'000; i = i + 1) {
+      }
     }
   }
 }

@@ -65,6 +65,9 @@ class NcclBackend final : public Backend {
     if (reread == nullptr || usual_subsystems_.empty()) return;
     setenv(kSubsystems, (usual_subsystems_ + (enabled ? ",TUNING" : "")).c_str(), 1);
     reread();
+    // NCCL rereads them when it next logs, which must not be in a timed call.
+    nccl_->call(nccl_->group_start);
+    nccl_->call(nccl_->group_end);
   }
 
  private:
