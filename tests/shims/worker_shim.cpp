@@ -20,8 +20,7 @@ void misbehave() {
   if (const char* seconds = std::getenv("SHIM_BUSY_SECONDS")) {
     const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(std::stoi(seconds));
     while (std::chrono::steady_clock::now() < end) {
-      for (volatile int i = 0; i < 100'000; i = i + 1) {
-      }
+      for (int i = 0; i < 100'000; ++i) asm volatile("");  // spins in this library's own code
     }
   }
 }
