@@ -33,9 +33,27 @@ if(NCCLSTRESS_NCCL)
     PUBLIC ncclstress_bench ncclstress_cuda_kernels ${CMAKE_DL_LIBS})
   target_compile_definitions(ncclstress_nccl PRIVATE
     NCCLSTRESS_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
-  # An NCCL built against a newer libstdc++ cannot be opened once an older one is loaded.
-  target_link_options(ncclstress_nccl INTERFACE
-    -static-libstdc++ -static-libgcc LINKER:--exclude-libs=libstdc++.a LINKER:--as-needed)
   ncclstress_precompile(ncclstress_nccl)
   ncclstress_worker(nccl)
+  # An NCCL built against a newer libstdc++ cannot be opened once an older one is loaded.
+  target_link_options(ncclstress-worker-nccl PRIVATE
+    -static-libstdc++ -static-libgcc LINKER:--exclude-libs=libstdc++.a LINKER:--as-needed)
+endif()
+
+find_package(benchmark CONFIG QUIET)
+if(benchmark_FOUND)
+  add_library(ncclstress_microbench OBJECT microbench/main.cpp)
+  target_link_libraries(ncclstress_microbench PUBLIC ncclstress_bench benchmark::benchmark)
+  function(ncclstress_microbench name backend)
+    add_executable(${name})
+    target_link_libraries(${name} PRIVATE ncclstress_microbench ncclstress_${backend})
+  endfunction()
+  if(NOT NCCLSTRESS_NCCL)
+    ncclstress_microbench(ncclstress-bench gloo)
+  else()
+    ncclstress_microbench(ncclstress-bench nccl)
+    if(NCCLSTRESS_GLOO)
+      ncclstress_microbench(ncclstress-bench-gloo gloo)
+    endif()
+  endif()
 endif()

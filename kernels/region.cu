@@ -66,9 +66,15 @@ __global__ void __launch_bounds__(kThreads) verify_kernel(const Region region, T
   }
 }
 
-__global__ void stall_kernel() {
-  const long long start = clock64();
-  while (clock64() >= start) {
+__device__ std::uint64_t global_nanoseconds() {
+  std::uint64_t time = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+  return time;
+}
+
+__global__ void stall_kernel(std::uint64_t nanoseconds) {
+  const std::uint64_t start = global_nanoseconds();
+  while (global_nanoseconds() - start < nanoseconds) {
   }
 }
 
@@ -93,6 +99,8 @@ void verify(const Region& region, Tally* tally, cudaStream_t stream) {
   });
 }
 
-void stall(cudaStream_t stream) { stall_kernel<<<1, 1, 0, stream>>>(); }
+void stall(std::uint64_t nanoseconds, cudaStream_t stream) {
+  stall_kernel<<<1, 1, 0, stream>>>(nanoseconds);
+}
 
 }  // namespace ncclstress::kernels::cuda

@@ -8,7 +8,7 @@ NCCLSTRESS_JSON(Model, width, depth, outputs, optimizer)
 NCCLSTRESS_JSON(Message, bytes, dtype, op, root, peer, in_place, graph, misalign, group, buffers,
                 window)
 NCCLSTRESS_JSON(Training, batch, model)
-NCCLSTRESS_JSON(Point, workload, message, training, priority, budget_s, min_ops)
+NCCLSTRESS_JSON(Point, workload, message, training, priority, budget_s, min_ops, warm_up_ops)
 NCCLSTRESS_JSON(Skip, kind, reason)
 NCCLSTRESS_JSON(Case, case_id, repeat, library, devices, launch, transport, ifname, variables,
                 arena_bytes, skip, points)

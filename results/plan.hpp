@@ -47,6 +47,7 @@ struct Point {
   Priority priority = Priority::required;
   double budget_s = 0;        // sample for this long ...
   std::uint64_t min_ops = 1;  // ... and at least this many operations
+  std::uint64_t warm_up_ops = 1;
 };
 
 // Why something was not measured. Only `not_run` keeps a run from passing.

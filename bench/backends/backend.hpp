@@ -45,7 +45,7 @@ class Backend {
   // Whether calls return before their work is done.
   virtual bool asynchronous() const = 0;
   // These throw Unavailable.
-  virtual void require(const Message& message, Primitive primitive) = 0;
+  virtual void require(const Message& message, Primitive primitive, int ranks) = 0;
   virtual void require_gemm() {}
 
   // Records what `work` enqueues, without running it. Only where `require` allows graphs.

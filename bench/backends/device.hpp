@@ -1,6 +1,7 @@
 // One rank's device: its memory, its streams and the kernels it runs.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -69,8 +70,8 @@ class Device {
   virtual bool passed(Mark which) = 0;
   virtual double seconds_from_start_to_end() = 0;
   virtual bool idle() = 0;
-  // Blocks the main stream for good.
-  virtual void stall() = 0;
+  // Keeps the main stream busy for that long.
+  virtual void stall(std::chrono::nanoseconds time) = 0;
 };
 
 }  // namespace ncclstress::bench

@@ -54,7 +54,7 @@ void Injector::interrupt(const Rank& rank) {
   for (Injection& fault : faults_) {
     if (fault.kind == FaultKind::crash && fires_at_all(fault, rank)) ::raise(SIGSEGV);
     if (fault.kind == FaultKind::hang && fires_at_all(fault, rank)) {
-      if (phase_ == Phase::collective) return rank.device->stall();
+      if (phase_ == Phase::collective) return rank.device->stall(std::chrono::years(1));
       for (;;) ::pause();
     }
   }

@@ -30,8 +30,7 @@ void Session::connect() {
 void Session::close() {
   each_rank([this](const Rank& rank) { injector_.interrupt(rank); });
   begin_host_step();
-  // Registered buffers belong to the communicator. The rest go faster with the process.
-  if (arena_.kind != BufferKind::plain) release_arena();
+  if (arena_.kind != BufferKind::plain) release_arena();  // the rest go faster with the process
   if (subset_) subset_->close();
   world_->close();
 }
@@ -147,8 +146,8 @@ void Session::mark_end(double began) {
   }
 }
 
-std::vector<double> Session::time(const std::function<void()>& enqueue, bool align) {
-  align = align && !alone() && backend_.asynchronous();
+std::vector<double> Session::time(const std::function<void()>& enqueue, Start start) {
+  const bool align = start.aligned && !alone() && backend_.asynchronous();
   wait();
   agree({});
   if (injector_.phase() == Phase::collective) {
@@ -160,7 +159,12 @@ std::vector<double> Session::time(const std::function<void()>& enqueue, bool ali
     for (const Rank& rank : ranks_) rank.device->mark(Mark::arrival);
     enqueue_alignment();
   }
-  const double began = now();
+  const std::chrono::microseconds pause(
+      start.primed && backend_.asynchronous() ? 200 + 30 * ranks_.size() : 0);
+  if (pause.count() > 0) {
+    for (const Rank& rank : ranks_) rank.device->stall(pause);
+  }
+  const double began = now() + std::chrono::duration<double>(pause).count();
   for (const Rank& rank : ranks_) rank.device->mark(Mark::start);
   if (!backend_.asynchronous()) note_arrivals();
   enqueue();

@@ -28,6 +28,14 @@ struct Arena {
   std::vector<Memory> receive;
 };
 
+// How a timed step starts. Both matter only on a back end whose calls return early.
+struct Start {
+  // An untimed collective absorbs the skew between processes.
+  bool aligned = false;
+  // The devices pause before the clock starts, so that the first call is queued by then.
+  bool primed = false;
+};
+
 class Session {
  public:
   Session(Backend& backend, Job job, Relay relay);
@@ -67,8 +75,8 @@ class Session {
   void wait();
 
   // Starts all ranks together from idle, runs what `enqueue` gives them and returns how many
-  // seconds each took. With `align`, an untimed collective absorbs the processes' start-up skew.
-  std::vector<double> time(const std::function<void()>& enqueue, bool align = false);
+  // seconds each took.
+  std::vector<double> time(const std::function<void()>& enqueue, Start start = {});
   const char* clock_name() const { return backend_.asynchronous() ? "cuda_event" : "host"; }
 
  private:

@@ -42,7 +42,7 @@ Measurement probe(Session& session, const std::function<void()>& on_done) {
   constexpr std::uint64_t kArenaBytes = 256;
   const Message message{.bytes = 8, .op = ReduceOp::sum};
   Window window(session, all_reduce(), message, kArenaBytes);
-  window.run(1, /*align=*/false);
+  window.run(1, {});
   on_done();
   return {.mismatches = window.verify()};
 }

@@ -21,6 +21,7 @@ struct Shape {
   std::uint64_t element = 1;
 
   bool is_root() const { return rank == root; }
+  int ahead(int distance) const { return (rank + ranks + distance) % ranks; }
   std::uint64_t own_part_at() const { return rank * part; }
 };
 
@@ -29,7 +30,7 @@ struct Shape {
 struct Piece {
   std::uint64_t bytes = 0;
   std::uint64_t pattern_offset = 0;
-  std::uint64_t pattern = 0;
+  int pattern = 0;
   std::uint64_t buffer_offset = 0;
 };
 

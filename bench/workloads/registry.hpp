@@ -11,7 +11,17 @@
 #define NCCLSTRESS_WORKLOADS(COLLECTIVE, OTHER) \
   COLLECTIVE(all_reduce)                        \
   COLLECTIVE(broadcast)                         \
-  OTHER(data_parallel)
+  COLLECTIVE(reduce)                            \
+  COLLECTIVE(all_gather)                        \
+  COLLECTIVE(reduce_scatter)                    \
+  COLLECTIVE(alltoall)                          \
+  COLLECTIVE(alltoallv)                         \
+  COLLECTIVE(gather)                            \
+  COLLECTIVE(scatter)                           \
+  COLLECTIVE(sendrecv)                          \
+  COLLECTIVE(peer_copy)                         \
+  OTHER(data_parallel)                          \
+  OTHER(ddp)
 
 namespace ncclstress::bench {
 

@@ -16,10 +16,14 @@ constexpr double kWindowSeconds = 0.02;
 // Slower operations dwarf the skew between processes.
 constexpr double kAlignBelowSeconds = 0.002;
 
+// Calls are launched faster than this, so priming changes only the first of them.
+constexpr double kPrimeAboveSeconds = 200e-6;
+
 class Sampler {
  public:
   Sampler(Session& session, const Collective& collective, const Point& point)
       : session_(session),
+        point_(point),
         message_(point.message.value()),
         budget_(session, point),
         window_(session, collective, message_, session.job().arena_bytes) {
@@ -29,7 +33,7 @@ class Sampler {
   }
 
   Measurement run() {
-    if (!warm_up()) return measurement_;
+    if (!warm_up(point_.warm_up_ops)) return measurement_;
     budget_.restart();
     while (run_window()) {
       if (measurement_.samples_us.empty() && fitting_window() >= 2 * operations_) {
@@ -48,13 +52,17 @@ class Sampler {
 
  private:
   // The first operation may connect, and it is the one for which NCCL logs its algorithm.
-  bool warm_up() {
+  bool warm_up(std::uint64_t wanted) {
     operations_ = message_.group;
     session_.backend().log_choices(true);
     bool right = run_window();
     session_.backend().log_choices(false);
     operations_ = fitting_window();
-    if (right && message_.graph) right = run_window();  // a graph's first launch uploads it
+    if (message_.graph)
+      wanted = std::max<std::uint64_t>(wanted, message_.group + 1);  // to upload it
+    for (std::uint64_t done = message_.group; right && done < wanted; done += operations_) {
+      right = run_window();
+    }
     return right;
   }
 
@@ -70,7 +78,12 @@ class Sampler {
   }
 
   bool run_window() {
-    rank_seconds_ = window_.run(operations_, operation_seconds_ < kAlignBelowSeconds);
+    // A window that memory or time has cut short would show the launch gap that a full one hides.
+    const bool cut_short = operations_ < message_.window.value_or(kUsualWindow);
+    rank_seconds_ = window_.run(
+        operations_, {.aligned = operation_seconds_ < kAlignBelowSeconds,
+                      .primed = cut_short && operation_seconds_ > kPrimeAboveSeconds && warm_});
+    warm_ = true;
     operation_seconds_ = *std::ranges::max_element(rank_seconds_) / operations_;
     measurement_.mismatches = window_.verify();
     standing_ = budget_.agree(!measurement_.mismatches.empty());
@@ -89,10 +102,12 @@ class Sampler {
   }
 
   Session& session_;
+  const Point& point_;
   const Message& message_;
   Budget budget_;
   Window window_;
   Measurement measurement_;
+  bool warm_ = false;
   unsigned operations_ = 1;
   double operation_seconds_ = kAlignBelowSeconds;
   std::vector<double> rank_seconds_;
@@ -115,7 +130,7 @@ bool Budget::spent(const Standing& standing, const Measurement& so_far) const {
 }
 
 Measurement sample_collective(Session& session, const Collective& collective, const Point& point) {
-  session.backend().require(point.message.value(), collective.primitive);
+  session.backend().require(point.message.value(), collective.primitive, session.size());
   Measurement measurement = Sampler(session, collective, point).run();
   if (collective.traits.kind == WorkloadKind::pair_copy) {
     session.each_rank([](const Rank& rank) { rank.device->release_peers(); });

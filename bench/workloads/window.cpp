@@ -8,6 +8,7 @@ namespace ncclstress::bench {
 namespace {
 
 constexpr std::uint64_t kSlotAlignment = 256;
+constexpr unsigned kGroupsPerGraph = 20;
 constexpr std::uint64_t kMaxSlots = 65535;  // a CUDA grid's height
 
 std::uint64_t total_bytes(const std::vector<Piece>& pieces) {
@@ -114,7 +115,7 @@ void Window::prepare(Part& part, unsigned operations, std::uint64_t first, Damag
   }
 }
 
-void Window::enqueue(unsigned operations) {
+void Window::enqueue(unsigned first, unsigned end) {
   const std::uint64_t bytes =
       collective_.traits.split ? message_.bytes / session_.size() : message_.bytes;
   Call call{.primitive = collective_.primitive,
@@ -132,7 +133,7 @@ void Window::enqueue(unsigned operations) {
       collective_.enqueue({session_, part.shape, call, send_buffer_of});
     }
   };
-  for (unsigned first = 0; first < operations; first += message_.group) {
+  for (; first < end; first += message_.group) {
     session_.world().group([&] {
       for (unsigned slot = first; slot < first + message_.group; ++slot) enqueue_slot(slot);
     });
@@ -140,13 +141,24 @@ void Window::enqueue(unsigned operations) {
   }
 }
 
-std::vector<double> Window::run(unsigned operations, bool align) {
-  Replay work = [this, operations] { enqueue(operations); };
-  if (message_.graph) {
-    Replay& graph = graphs_[operations];
-    if (!graph) graph = session_.backend().capture(session_.ranks(), work);
-    work = graph;
+// Several short graphs, because the first rank waits while the others' graphs are launched.
+Replay Window::graphs_for(unsigned operations) {
+  Replay& replay_all = graphs_[operations];
+  if (replay_all) return replay_all;
+  const unsigned step = kGroupsPerGraph * message_.group;
+  std::vector<Replay> replays;
+  for (unsigned first = 0; first < operations; first += step) {
+    replays.push_back(session_.backend().capture(
+        session_.ranks(), [&] { enqueue(first, std::min(first + step, operations)); }));
   }
+  return replay_all = [replays] {
+    for (const Replay& replay : replays) replay();
+  };
+}
+
+std::vector<double> Window::run(unsigned operations, Start start) {
+  const Replay work =
+      message_.graph ? graphs_for(operations) : [this, operations] { enqueue(0, operations); };
   session_.injector().next_operations(operations, message_.bytes);
   const std::uint64_t first = session_.take_operations(operations);
   Damage to_outputs;
@@ -155,7 +167,7 @@ std::vector<double> Window::run(unsigned operations, bool align) {
     prepare(part, operations, first, to_outputs);
   }
   if (message_.in_place) std::ranges::for_each(parts_, collect_mismatch);
-  std::vector<double> seconds = session_.time(work, align);
+  std::vector<double> seconds = session_.time(work, start);
   to_outputs.apply();
   return seconds;
 }

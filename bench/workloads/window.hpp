@@ -18,7 +18,7 @@ class Window {
   // The most operations that the arena has room for.
   unsigned capacity() const;
   // Returns the seconds that each rank took over all `operations`.
-  std::vector<double> run(unsigned operations, bool align);
+  std::vector<double> run(unsigned operations, Start start);
   // What this worker's ranks got wrong in the last run.
   std::vector<Mismatch> verify();
 
@@ -38,7 +38,8 @@ class Window {
   void prepare(Part& part, unsigned operations, std::uint64_t first, Damage& to_outputs);
   void aim(Damage& damage, std::initializer_list<Site> sites, const Part& part,
            const std::vector<kernels::Region>& regions);
-  void enqueue(unsigned operations);
+  void enqueue(unsigned first, unsigned end);
+  Replay graphs_for(unsigned operations);
   static void collect_mismatch(Part& part);
 
   Session& session_;
@@ -47,7 +48,7 @@ class Window {
   std::uint64_t arena_bytes_;
   std::uint64_t stride_;
   std::vector<Part> parts_;
-  std::map<unsigned, Replay> graphs_;  // by their number of operations
+  std::map<unsigned, Replay> graphs_;  // by the number of operations in the window
 };
 
 }  // namespace ncclstress::bench

@@ -26,7 +26,7 @@ class GlooBackend final : public Backend {
   }
 
   bool asynchronous() const override { return false; }
-  void require(const Message& message, Primitive /*primitive*/) override {
+  void require(const Message& message, Primitive /*primitive*/, int /*ranks*/) override {
     if (message.op && is_fp8(message.dtype)) throw Unavailable("Gloo cannot reduce fp8");
     if (message.graph) throw Unavailable("CPU ranks have no CUDA graphs");
     if (message.buffers != BufferKind::plain) throw Unavailable("Gloo does not register buffers");

@@ -1,11 +1,10 @@
 #include "bench/backends/gloo/host_device.hpp"
 
-#include <unistd.h>
-
 #include <Eigen/Core>
 #include <array>
 #include <cstring>
 #include <new>
+#include <thread>
 #include <utility>
 
 #include "common/clock.hpp"
@@ -64,9 +63,7 @@ class HostDevice final : public Device {
   bool passed(Mark /*which*/) override { return true; }
   double seconds_from_start_to_end() override { return time_of(Mark::end) - time_of(Mark::start); }
   bool idle() override { return true; }
-  void stall() override {
-    for (;;) ::pause();
-  }
+  void stall(std::chrono::nanoseconds time) override { std::this_thread::sleep_for(time); }
 
  private:
   double& time_of(Mark which) { return marks_.at(static_cast<std::size_t>(which)); }

@@ -39,12 +39,16 @@ void CudaDevice::begin_capture() {
   check("cudaStreamBeginCapture", cudaStreamBeginCapture(use(), cudaStreamCaptureModeThreadLocal));
 }
 
-Replay CudaDevice::end_capture() {
+CudaGraph CudaDevice::end_capture() {
   cudaGraph_t captured = nullptr;
   check("cudaStreamEndCapture", cudaStreamEndCapture(use(), &captured));
-  const CudaGraph graph(captured);
+  return CudaGraph(captured);
+}
+
+Replay CudaDevice::instantiate(const CudaGraph& graph) {
+  use();
   cudaGraphExec_t instance = nullptr;
-  check("cudaGraphInstantiate", cudaGraphInstantiateWithFlags(&instance, captured, 0));
+  check("cudaGraphInstantiate", cudaGraphInstantiateWithFlags(&instance, graph.get(), 0));
   return [this, executable = std::shared_ptr(CudaGraphExec(instance))] {
     check("cudaGraphLaunch", cudaGraphLaunch(executable.get(), use()));
   };
@@ -105,15 +109,12 @@ void CudaDevice::release_peers() {
 
 void CudaDevice::copy(Bytes to, Device& source, const std::byte* from) {
   CudaDevice& other = of(source);
-  if (other.ordinal_ == ordinal_) {
-    check("cudaMemcpyAsync",
-          cudaMemcpyAsync(to.data(), from, to.size(), cudaMemcpyDeviceToDevice, use()));
-    return;
+  if (other.ordinal_ != ordinal_) {
+    enable_peer(other.ordinal_);
+    other.enable_peer(ordinal_);
   }
-  enable_peer(other.ordinal_);
-  other.enable_peer(ordinal_);
-  check("cudaMemcpyPeerAsync",
-        cudaMemcpyPeerAsync(to.data(), ordinal_, from, other.ordinal_, to.size(), use()));
+  check("cudaMemcpyAsync",
+        cudaMemcpyAsync(to.data(), from, to.size(), cudaMemcpyDeviceToDevice, use()));
 }
 
 void CudaDevice::fill(const kernels::Region& region) {
@@ -187,8 +188,8 @@ double CudaDevice::seconds_from_start_to_end() {
   return static_cast<double>(milliseconds) / 1e3;
 }
 
-void CudaDevice::stall() {
-  kernels::cuda::stall(use());
+void CudaDevice::stall(std::chrono::nanoseconds time) {
+  kernels::cuda::stall(time.count(), use());
   check("the stall kernel", cudaGetLastError());
 }
 

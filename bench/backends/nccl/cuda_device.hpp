@@ -23,7 +23,9 @@ class CudaDevice final : public Device {
   // Makes this the current device, and returns one of its streams.
   cudaStream_t use(Stream which = Stream::main);
   void begin_capture();
-  Replay end_capture();
+  CudaGraph end_capture();
+  // Only once no stream of this thread is capturing.
+  Replay instantiate(const CudaGraph& graph);
 
   Memory allocate(std::size_t bytes) override;
   std::optional<std::uint64_t> driver_memory_used() override;
@@ -46,7 +48,7 @@ class CudaDevice final : public Device {
   bool passed(Mark which) override;
   double seconds_from_start_to_end() override;
   bool idle() override;
-  void stall() override;
+  void stall(std::chrono::nanoseconds time) override;
 
  private:
   void check(const char* call, cudaError_t status) const { check_cuda(call, status, rank_); }

@@ -30,7 +30,7 @@ class NcclBackend final : public Backend {
 
   bool asynchronous() const override { return true; }
 
-  void require(const Message& message, Primitive primitive) override {
+  void require(const Message& message, Primitive primitive, int ranks) override {
     if (primitive >= Primitive::alltoall) require_version(2, 7, "send and receive");
     if (message.graph) require_version(2, 9, "CUDA graphs");
     if (message.dtype == DataType::bfloat16) require_version(2, 10, "bfloat16");
@@ -38,6 +38,9 @@ class NcclBackend final : public Backend {
     if (message.buffers == BufferKind::registered) require_version(2, 19, "registered buffers");
     if (message.buffers == BufferKind::symmetric) require_version(2, 27, "symmetric buffers");
     if (is_fp8(message.dtype)) require_version(2, 24, "fp8");
+    if (is_fp8(message.dtype) && message.op == ReduceOp::avg && ranks == 1) {
+      throw Unavailable("NCCL has no fp8 average for a single rank");
+    }
     if (is_fp8(message.dtype) && message.op && oldest_architecture() < 9) {
       throw Unavailable("fp8 reductions need compute capability 9.0");
     }
@@ -50,9 +53,11 @@ class NcclBackend final : public Backend {
   Replay capture(const std::vector<Rank>& local, const std::function<void()>& work) override {
     for (const Rank& rank : local) CudaDevice::of(*rank.device).begin_capture();
     work();
-    std::vector<Replay> replays;
-    replays.reserve(local.size());
-    for (const Rank& rank : local) replays.push_back(CudaDevice::of(*rank.device).end_capture());
+    std::vector<CudaGraph> graphs(local.size());
+    std::vector<Replay> replays(local.size());
+    const auto device = [&local](std::size_t i) { return &CudaDevice::of(*local[i].device); };
+    for (std::size_t i = 0; i < local.size(); ++i) graphs[i] = device(i)->end_capture();
+    for (std::size_t i = 0; i < local.size(); ++i) replays[i] = device(i)->instantiate(graphs[i]);
     return [replays] {
       for (const Replay& replay : replays) replay();
     };

@@ -41,7 +41,7 @@ class DataParallel final : public Trainer {
     timed("backward", [&] {
       for (int r = 0; r < replicas(); ++r) {
         gradients[r] =
-            mlp_.backward(copies[r], std::move(passes[r].inputs), std::move(output_gradients[r]));
+            mlp_.backward(copies[r], {std::move(passes[r].inputs), std::move(output_gradients[r])});
       }
     });
     copies.clear();
@@ -76,7 +76,7 @@ class DataParallel final : public Trainer {
       std::vector<Move> arrivals;
       for (int r = 1; r < replicas(); ++r) {
         flats.push_back(pools_.make(r, bucket.size, Use::other));
-        for (const Tensor& view : split(flats.back(), counts_of(bucket))) {
+        for (const Tensor& view : split(flats.back(), counts_in(counts_, bucket))) {
           arrivals.push_back({parameters_[copies[r].size()], view});
           copies[r].push_back(view);
         }
@@ -120,13 +120,9 @@ class DataParallel final : public Trainer {
       enqueue_collective(communicator_, Primitive::reduce, flats, {again});
       session_.wait();
       check_.expect_same_bits({{again, sum}}, "reduced gradients");
-      append(summed, split(sum, counts_of(bucket)));
+      append(summed, split(sum, counts_in(counts_, bucket)));
     }
     return summed;
-  }
-
-  std::span<const std::uint64_t> counts_of(const Bucket& bucket) const {
-    return std::span(counts_).subspan(bucket.first, bucket.count);
   }
 
   Communicator* communicator_;

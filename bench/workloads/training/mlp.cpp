@@ -1,6 +1,7 @@
 #include "bench/workloads/training/mlp.hpp"
 
 #include <cmath>
+#include <utility>
 
 namespace ncclstress::bench {
 namespace {
@@ -63,32 +64,33 @@ Loss Mlp::loss(const Tensor& output, std::uint64_t label_key, std::uint64_t batc
   return loss;
 }
 
-Tensors Mlp::backward(const Tensors& parameters, Tensors inputs, Tensor gradient,
-                      const OnReady& on_ready) const {
-  const int rank = gradient.rank;
+void Mlp::backward_one_layer(const Tensors& parameters, Backward& pass) const {
+  const Tensor x = std::move(pass.inputs.back());
+  pass.inputs.pop_back();
+  const Tensor dy = std::exchange(pass.gradient, {});
+  const std::uint64_t layer = pass.inputs.size();
   const std::uint64_t width = model_.width;
-  const std::uint64_t rows = gradient.count / model_.outputs;
-  Tensors gradients(parameters.size());
-  for (std::uint64_t layer = model_.depth; layer-- > 0;) {
-    const std::uint64_t columns = outputs_of(layer);
-    const Tensor x = std::move(inputs[layer]);
-    const Tensor& weight = gradients[2 * layer] =
-        pools_.make(rank, columns * width, Use::gradients);
-    const Tensor& bias = gradients[2 * layer + 1] = pools_.make(rank, columns, Use::gradients);
-    multiply(weight, {gradient.data(), true, x.data(), false, weight.data(), columns, width, rows});
-    bias.apply(kernels::ColumnSum{bias.data(), gradient.data(), rows, columns});
-    if (on_ready) {
-      on_ready(2 * layer + 1, bias);
-      on_ready(2 * layer, weight);
-    }
-    if (layer == 0) break;
-    const Tensor below = pools_.make(rank, rows * width, Use::other);
-    multiply(below, {gradient.data(), false, parameters[2 * layer].data(), false, below.data(),
-                     rows, width, columns});
-    below.apply(kernels::ReluBackward{below.data(), x.data()});
-    gradient = below;
-  }
-  return gradients;
+  const std::uint64_t rows = x.count / width;
+  const std::uint64_t columns = outputs_of(layer);
+
+  const Tensor weight = pools_.make(x.rank, columns * width, Use::gradients);
+  const Tensor bias = pools_.make(x.rank, columns, Use::gradients);
+  multiply(weight, {dy.data(), true, x.data(), false, weight.data(), columns, width, rows});
+  bias.apply(kernels::ColumnSum{bias.data(), dy.data(), rows, columns});
+  pass.gradients.resize(parameters.size());
+  pass.gradients[2 * layer] = weight;
+  pass.gradients[2 * layer + 1] = bias;
+  if (layer == 0) return;
+
+  const Tensor& dx = pass.gradient = pools_.make(x.rank, x.count, Use::other);
+  multiply(
+      dx, {dy.data(), false, parameters[2 * layer].data(), false, dx.data(), rows, width, columns});
+  dx.apply(kernels::ReluBackward{dx.data(), x.data()});
+}
+
+Tensors Mlp::backward(const Tensors& parameters, Backward pass) const {
+  while (!pass.inputs.empty()) backward_one_layer(parameters, pass);
+  return pass.gradients;
 }
 
 WeightUpdate::WeightUpdate(Optimizer optimizer, const Tensors& parameters, TensorPools& pools)

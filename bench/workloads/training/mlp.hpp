@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
+
 #include <string>
 
 #include "bench/workloads/training/partition.hpp"
@@ -14,6 +14,13 @@ namespace ncclstress::bench {
 struct Pass {
   Tensors inputs;  // of each layer
   Tensor output;
+};
+
+// A backward pass under way.
+struct Backward {
+  Tensors inputs;     // of the layers still to go
+  Tensor gradient;    // of the last of those layers' output
+  Tensors gradients;  // of the parameters; set from the last layer down
 };
 
 struct Loss {
@@ -33,10 +40,9 @@ class Mlp {
   Pass forward(const Tensors& parameters, const Tensor& input) const;
   // The gradient is that of the mean over `batch` samples, of which `output` may be a part.
   Loss loss(const Tensor& output, std::uint64_t label_key, std::uint64_t batch) const;
-  // Returns the parameters' gradients. `on_ready(i, gradient)` is told of each, from the last.
-  using OnReady = std::function<void(std::size_t, const Tensor&)>;
-  Tensors backward(const Tensors& parameters, Tensors inputs, Tensor gradient,
-                   const OnReady& on_ready = {}) const;
+  void backward_one_layer(const Tensors& parameters, Backward& pass) const;
+  // All the layers. Returns the parameters' gradients.
+  Tensors backward(const Tensors& parameters, Backward pass) const;
 
  private:
   bool is_last(std::uint64_t layer) const { return layer + 1 == model_.depth; }

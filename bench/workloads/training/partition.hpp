@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace ncclstress::bench {
@@ -17,6 +18,10 @@ struct Bucket {
   std::size_t count = 0;
   std::uint64_t size = 0;
 };
+
+inline std::span<const std::uint64_t> counts_in(const Counts& sizes, const Bucket& bucket) {
+  return std::span(sizes).subspan(bucket.first, bucket.count);
+}
 
 // DataParallel's broadcast, and DDP, close a bucket once it has reached the limit.
 std::vector<Bucket> buckets_reaching(const Counts& sizes, std::uint64_t first_limit,

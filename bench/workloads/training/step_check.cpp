@@ -1,5 +1,6 @@
 #include "bench/workloads/training/step_check.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <map>
 
@@ -44,6 +45,18 @@ void StepCheck::expect_same_bits(const std::vector<Move>& moves, const std::stri
     mismatch.local = true;
     throw WrongData(mismatch);
   }
+}
+
+void StepCheck::expect_all_alike(const Tensors& tensors, const std::string& what) {
+  const std::vector<std::uint64_t> sums = digests(tensors);
+  const auto votes = [&sums](std::uint64_t sum) { return std::ranges::count(sums, sum); };
+  const auto usual = std::ranges::max_element(sums, {}, votes);
+  const auto odd = std::ranges::find_if(sums, [&](std::uint64_t sum) { return sum != *usual; });
+  if (odd == sums.end()) return;
+  Mismatch mismatch = locate({tensors[usual - sums.begin()], tensors[odd - sums.begin()]});
+  mismatch.buffer = what;
+  mismatch.local = votes(*usual) > 1;  // of two that differ, either may be wrong
+  throw WrongData(mismatch);
 }
 
 // Bisects by digest, as the two tensors may be in different processes.
@@ -133,7 +146,8 @@ void StepCheck::expect_forward(const Tensors& parameters, const std::vector<Pass
   // From the replicas' own activations, just checked: rounding puts a few values on the other side
   // of ReLU's corner, and each of those would change the gradients far more than rounding does.
   expected_gradients_.clear();
-  expected_gradients_ = mlp_.backward(parameters, std::move(activations), loss.gradient);
+  activations.pop_back();
+  expected_gradients_ = mlp_.backward(parameters, {std::move(activations), loss.gradient});
   session_.wait();
   pulse::finished();
 }

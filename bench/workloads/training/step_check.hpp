@@ -29,6 +29,7 @@ class StepCheck {
   double largest_error() const { return largest_error_; }
 
   void expect_same_bits(const std::vector<Move>& moves, const std::string& what);
+  void expect_all_alike(const Tensors& tensors, const std::string& what);
   // Rank 0's copy of the ranks' parts, one after another.
   Tensor collect(const Tensors& parts);
 

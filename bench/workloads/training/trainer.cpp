@@ -20,7 +20,7 @@ enum KeyUse : std::uint64_t { kInputs = 1, kLabels };
 
 void prepare_for_training(Session& session) {
   session.backend().require_gemm();
-  if (!session.alone()) session.backend().require({}, Primitive::send);
+  if (!session.alone()) session.backend().require({}, Primitive::send, session.size());
   session.release_arena();
 }
 
