@@ -7,3 +7,9 @@ ncclstress_precompile(ncclstress_harness)
 
 add_executable(ncclstress main.cpp)
 target_link_libraries(ncclstress PRIVATE ncclstress_harness)
+
+# Under these names the program stands in for nccl-tests.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/nccl-tests)
+foreach(name all_gather all_reduce alltoall broadcast gather reduce reduce_scatter scatter sendrecv)
+  file(CREATE_LINK ../bin/ncclstress ${PROJECT_BINARY_DIR}/nccl-tests/${name}_perf SYMBOLIC)
+endforeach()

@@ -1,6 +1,8 @@
 #include "harness/cli/command_line.hpp"
 #include "harness/commands/info.hpp"
 #include "harness/commands/sweep.hpp"
+#include "harness/drop_in/flags.hpp"
+#include "harness/drop_in/table.hpp"
 #include "harness/errors.hpp"
 #include "harness/report/terminal.hpp"
 #include "harness/supervise/signals.hpp"
@@ -9,6 +11,10 @@ namespace ncclstress {
 namespace {
 
 int dispatch(std::span<char*> arguments) {
+  if (const auto program = drop_in_program(arguments[0])) {
+    const Options options = parse_drop_in(*program, arguments);
+    return options.workloads.empty() ? kExitSound : run_sweep(options, *table_audience(options));
+  }
   const CommandLine line = parse_command_line(arguments);
   switch (line.subcommand) {
     case Subcommand::info:

@@ -8,6 +8,8 @@ NCCLSTRESS_JSON(Run, format, version, command, started, backend, seed, timeout_s
                 libraries, devices, settings, plan)
 NCCLSTRESS_JSON(Begin, case_id, repeat, devices)
 NCCLSTRESS_JSON(Distribution, min, mean, p50, p99, max)
+NCCLSTRESS_JSON(Curve, case_id, repeat, workload, ranks, placement, call, latency_us, busbw_GBps,
+                peak_busbw_GBps, link, link_GBps, link_share)
 NCCLSTRESS_JSON(Finding, cause, severity, devices, evidence, fix, fix_verified)
 NCCLSTRESS_JSON(Summary, verdict, counts, ops_verified, duration_s)
 
@@ -19,7 +21,7 @@ void to_json(Json& json, const Result& value) {
                   clock, samples, ops_per_sample, ops_timed, ops_verified)
   if (value.message) {
     to_json(json, *value.message);
-    NCCLSTRESS_EACH(NCCLSTRESS_WRITE_FIELD, algbw_GBps, busbw_GBps, algorithm, protocol,
+    NCCLSTRESS_EACH(NCCLSTRESS_WRITE_FIELD, count, algbw_GBps, busbw_GBps, algorithm, protocol,
                     rank_time_us)
   }
   if (value.training) {

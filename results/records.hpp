@@ -87,6 +87,7 @@ struct Result {
 
   // A collective's. The fields of `message` stand in the record itself.
   std::optional<Message> message;
+  std::uint64_t count = 0;  // elements of one rank's part
   std::optional<double> algbw_GBps;
   std::optional<double> busbw_GBps;
   std::optional<std::string> algorithm;
@@ -99,6 +100,23 @@ struct Result {
   std::optional<double> samples_per_s;
 
   bool failed() const { return status != Status::ok && status != Status::skipped; }
+};
+
+// time = latency + size / bandwidth, fitted to the sizes of one kind of call in one case.
+struct Curve {
+  static constexpr const char* kKind = "curve";
+  int case_id = 0;
+  int repeat = 0;
+  std::string workload;
+  int ranks = 0;
+  Placement placement = Placement::gpu;
+  Message call;  // `bytes` is the size of the peak
+  double latency_us = 0;
+  std::optional<double> busbw_GBps;  // empty if time does not grow with size
+  double peak_busbw_GBps = 0;
+  std::string link;  // what the share is of, or why there is none
+  std::optional<double> link_GBps;
+  std::optional<double> link_share;
 };
 
 // A fault fails the run; an `untested` finding keeps it from passing.
@@ -128,7 +146,7 @@ struct Summary {
   double duration_s = 0;
 };
 
-using Record = std::variant<Run, Begin, Result, Finding, Summary>;
+using Record = std::variant<Run, Begin, Result, Curve, Finding, Summary>;
 
 // One line of JSON, with its newline.
 std::string to_line(const Record& record);

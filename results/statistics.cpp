@@ -10,6 +10,24 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
+Line fit_line(const std::vector<double>& x, const std::vector<double>& y) {
+  const auto weighted_mean = [&](const auto& term) {
+    double sum = 0;
+    double weights = 0;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      sum += term(i) / (y[i] * y[i]);
+      weights += 1 / (y[i] * y[i]);
+    }
+    return sum / weights;
+  };
+  const double mean_x = weighted_mean([&](std::size_t i) { return x[i]; });
+  const double mean_y = weighted_mean([&](std::size_t i) { return y[i]; });
+  const double slope =
+      weighted_mean([&](std::size_t i) { return (x[i] - mean_x) * (y[i] - mean_y); }) /
+      weighted_mean([&](std::size_t i) { return (x[i] - mean_x) * (x[i] - mean_x); });
+  return {mean_y - slope * mean_x, slope};
+}
+
 std::optional<Distribution> summarise(std::vector<double> samples) {
   if (samples.empty()) return std::nullopt;
   std::sort(samples.begin(), samples.end());

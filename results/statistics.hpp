@@ -18,6 +18,15 @@ struct Distribution {
 
 std::optional<Distribution> summarise(std::vector<double> samples);
 
+struct Line {
+  double intercept = 0;
+  double slope = 0;
+};
+
+// Least squares of the relative error, so that small values count as much as large ones. There are
+// at least two different `x`, and every `y` is above zero.
+Line fit_line(const std::vector<double>& x, const std::vector<double>& y);
+
 // Of a list that is not empty.
 double median(std::vector<double> values);
 

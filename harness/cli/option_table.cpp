@@ -73,6 +73,27 @@ void read_devices(Options& options, Text text) {
   options.devices = sorted_set(options.devices);
 }
 
+void read_roots(Options& options, Text text) {
+  options.all_roots = lower_case(trimmed(text)) == "all";
+  if (!options.all_roots) list(&Options::roots, integer(0, kMaxDevices - 1))(options, text);
+}
+
+void add_variable(Options& options, Text variable, Text values) {
+  for (Text value : items_of(values)) add_once(options.variables[variable], value);
+}
+
+void read_variable(Options& options, Text text) {
+  const std::size_t equals = text.find('=');
+  const std::string variable = trimmed(text.substr(0, equals));
+  if (equals == std::string::npos || !variable.starts_with("NCCL_")) {
+    throw std::invalid_argument("write NCCL_NAME=VALUE,VALUE... with the name in capitals");
+  }
+  if (variable.starts_with("NCCL_DEBUG")) {
+    throw std::invalid_argument("ncclstress sets NCCL's logging itself; --logs DIR keeps the logs");
+  }
+  add_variable(options, variable, text.substr(equals + 1));
+}
+
 void read_backend(Options& options, Text text) {
   const std::string word = lower_case(trimmed(text));
   options.backend = from_name<BackendKind>(word);
@@ -99,6 +120,7 @@ void read_injection(Options& options, Text text) {
 
 constexpr const char* kMachine = "What to test";
 constexpr const char* kAxes = "Axes (comma-separated lists)";
+constexpr const char* kCalls = "Collective calls (comma-separated lists)";
 constexpr const char* kTraining = "Training step";
 constexpr const char* kLimits = "Time and expectations";
 constexpr const char* kOutput = "Output and self-test";
@@ -115,7 +137,9 @@ const std::vector<OptionEntry>& option_table() {
       {kMachine, "nccl", "PATH", "NCCL library or Python environment to test; repeatable",
        [](Options& o, Text v) { o.nccl.push_back(as_typed(v)); }},
 
-      {kAxes, "workloads", "LIST", "all_reduce, broadcast, data_parallel, or all",
+      {kAxes, "workloads", "LIST",
+       "all_reduce, broadcast, reduce, all_gather, reduce_scatter, alltoall, alltoallv, gather, "
+       "scatter, sendrecv, peer_copy, data_parallel, ddp, or all",
        list(&Options::workloads, lower_case)},
       {kAxes, "sizes", "LIST", "Message sizes: 1K,4M or 8:1G (doubling)",
        list(&Options::sizes, parse_sizes)},
@@ -126,8 +150,31 @@ const std::vector<OptionEntry>& option_table() {
       {kAxes, "ifnames", "LIST", "Socket interfaces, or all", list(&Options::ifnames, as_typed)},
       {kAxes, "launch", "LIST", "thread (one process) or process (one for each rank)",
        names_list(&Options::launches)},
+      {kAxes, "algos", "LIST", "NCCL_ALGO values: Ring, Tree, NVLS, ...",
+       [](Options& o, Text v) { add_variable(o, "NCCL_ALGO", v); }},
+      {kAxes, "protos", "LIST", "NCCL_PROTO values: LL, LL128, Simple",
+       [](Options& o, Text v) { add_variable(o, "NCCL_PROTO", v); }},
+      {kAxes, "vary", "NAME=LIST",
+       "Any NCCL_ variable, such as NCCL_BUFFSIZE=1048576,8388608; repeatable", read_variable},
       {kAxes, "repeats", "N", "Run each case N times in fresh processes",
        single(&Options::repeats, integer(1, 10'000))},
+
+      {kCalls, "dtypes", "LIST",
+       "float32 (the default), float16, bfloat16, float64, fp8_e4m3, fp8_e5m2, int8, uint8, int32, "
+       "uint32, int64, uint64, or all",
+       names_list(&Options::dtypes)},
+      {kCalls, "ops", "LIST", "sum (the default), prod, max, min, avg, or all",
+       names_list(&Options::ops)},
+      {kCalls, "roots", "LIST", "Ranks (default 0), or all", read_roots},
+      {kCalls, "place", "LIST", "out (the default) or in", names_list(&Options::places)},
+      {kCalls, "misalign", "LIST", "Elements by which buffers miss an aligned address",
+       list(&Options::misalignments, integer(0U, 255U))},
+      {kCalls, "group", "LIST", "Calls in each NCCL group",
+       list(&Options::groups, integer(1U, 1024U))},
+      {kCalls, "graph", "LIST", "off (the default) or on: replay a CUDA graph",
+       list(&Options::graphs, parse_switch)},
+      {kCalls, "buffers", "LIST", "plain (the default), registered or symmetric",
+       names_list(&Options::buffers)},
 
       {kTraining, "batches", "LIST", "Batch sizes",
        list(&Options::batches, integer<U64>(1, 1 << 24))},
@@ -149,8 +196,10 @@ const std::vector<OptionEntry>& option_table() {
        single(&Options::point_time_s, parse_duration)},
       {kLimits, "min-ops", "N", "Fewest timed operations for each point (default 2)",
        single(&Options::min_ops, integer<U64>(1, 1'000'000))},
+      {kLimits, "warm-up", "N", "Untimed operations before a collective's samples (default 1)",
+       single(&Options::warm_up_ops, integer<U64>(0, 1'000'000))},
       {kLimits, "window", "N", "Operations timed back to back as one sample (default: up to 20)",
-       single(&Options::window, integer(1U, 10'000U))},
+       single(&Options::window, integer(1U, kMaxWindow))},
       {kLimits, "expect-gpus", "N", "Fail a machine with fewer GPUs",
        [](Options& o, Text v) { o.expect.gpus = integer(1, kMaxDevices)(v); }},
       {kLimits, "expect-transport", "NAME",

@@ -1,43 +1,11 @@
 #include "harness/commands/audience.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <cctype>
-#include <system_error>
-
-#include "harness/errors.hpp"
+#include "harness/commands/result_file.hpp"
 #include "harness/report/progress.hpp"
 #include "harness/report/summary.hpp"
-#include "results/writer.hpp"
 
 namespace ncclstress {
 namespace {
-
-// "ncclstress-HOST-20250131T120000Z"
-std::string default_stem(const Run& run) {
-  std::string host = run.hosts.at(0).name;
-  std::ranges::replace_if(
-      host, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');
-  std::string time = run.started;
-  std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
-  return fmt::format("ncclstress-{}-{}", host, time);
-}
-
-ResultWriter create_file(const Options& options, const Run& run) {
-  for (int attempt = 1;; ++attempt) {
-    try {
-      return ResultWriter(options.out.value_or(
-          default_stem(run) + (attempt == 1 ? "" : fmt::format("-{}", attempt)) + ".jsonl"));
-    } catch (const std::system_error& error) {
-      const bool exists = error.code() == std::errc::file_exists;
-      if (exists && !options.out) continue;
-      if (error.code() == std::errc::no_space_on_device) throw;
-      throw UsageError(fmt::format("{}. {}Name another file with --out.", error.what(),
-                                   exists ? "A run never overwrites a file. " : ""));
-    }
-  }
-}
 
 class UsualAudience final : public Audience {
  public:
@@ -46,14 +14,7 @@ class UsualAudience final : public Audience {
 
   void record(const Record& record) override {
     const auto* run = std::get_if<Run>(&record);
-    try {
-      if (run != nullptr) file_.emplace(create_file(options_, *run));
-      file_.value().write(record);
-    } catch (const std::system_error& error) {
-      throw CannotTest(fmt::format(
-          "{}. The records so far are whole. Free some space, or use --out on another disk.",
-          error.what()));
-    }
+    file_.write(record);
     if (options_.json) {
       progress_.clear();
       std::fputs(to_line(record).c_str(), stdout);
@@ -73,10 +34,11 @@ class UsualAudience final : public Audience {
       const Terminal out(stdout);
       if (!options_.sweep) print_points(out, results);
       print_figures(out, run, results);
+      print_links(out, run, results);
       print_training(out, results);
       print_verdict(out, findings, summary);
     }
-    progress_.say("Results are in " + file_.value().path());
+    progress_.say("Results are in " + file_.path());
   }
 
  private:
@@ -90,7 +52,7 @@ class UsualAudience final : public Audience {
   }
 
   const Options& options_;
-  std::optional<ResultWriter> file_;
+  ResultFile file_{options_};
   Progress progress_;
 };
 

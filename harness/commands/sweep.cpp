@@ -8,6 +8,7 @@
 #include "common/clock.hpp"
 #include "common/lists.hpp"
 #include "harness/commands/run_record.hpp"
+#include "harness/diagnose/speed.hpp"
 #include "harness/errors.hpp"
 #include "harness/plan/cover.hpp"
 #include "harness/plan/setbacks.hpp"
@@ -47,7 +48,7 @@ class Sweep {
       Result result = blank_result(machine_, {}, {.workload = "inventory"});
       mark_troubled(result, *trouble, Phase::inventory);
       add(result);
-    } else if (!stopped_) {
+    } else if (!stopped_ && options_.check_devices_first) {
       until_stopped([this] { check_all_devices(); });
     }
     for (const Case& planned : run_.plan) run_one(setbacks_.adjusted(planned));
@@ -153,6 +154,9 @@ class Sweep {
     Findings findings = failure_findings(results_);
     append(findings, findings_);
     if (!run_.plan.empty()) append(findings, expectation_findings(run_, results_, options_.expect));
+    const std::vector<Curve> curves = fit_curves(run_, results_);
+    for (const Curve& curve : curves) audience_.record(curve);
+    append(findings, speed_findings(results_));
     append(findings, training_findings(results_));
     append(findings, coverage_findings(run_, results_));
     append(findings, setting_findings(run_, machine_.inherited.ignored_lines));

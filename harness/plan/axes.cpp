@@ -59,6 +59,7 @@ std::vector<int> device_counts(const Options& options, const Machine& machine) {
 std::vector<WorkloadTraits> workloads_of(const Options& options, const Machine& machine) {
   const std::vector<std::string> known = names_in(machine.workloads);
   std::vector<std::string> usual{"all_reduce", "broadcast", "data_parallel"};
+  if (options.sweep && machine.chosen.size() > 1) usual.emplace_back("peer_copy");
   std::vector<WorkloadTraits> workloads;
   for (const std::string& wanted :
        select("--workloads", or_else(options.workloads, usual), known, "no such workload")) {

@@ -6,6 +6,7 @@
 
 #include "common/lists.hpp"
 #include "harness/errors.hpp"
+#include "harness/plan/algorithms.hpp"
 #include "harness/plan/axes.hpp"
 #include "harness/plan/points.hpp"
 #include "harness/plan/settings.hpp"
@@ -107,6 +108,8 @@ class Cover {
     if (machine_.backend == BackendKind::gloo && needs_gpu_path) {
       return Skip{SkipKind::impossible, "CPU ranks have only sockets"};
     }
+    if (auto reason = why_variables_impossible(machine_, c))
+      return Skip{SkipKind::impossible, *reason};
     if (!needs_host_ids(machine_, c) || (!needs_gpu_path && c.launch == Launch::process)) {
       return std::nullopt;
     }
@@ -126,6 +129,11 @@ class Cover {
                                (first_launch || !options_.launches.empty());
     Case copies = c;  // apart, because they give up peer access that NCCL may rely on
     for (const WorkloadTraits& workload : axes_.workloads) {
+      // NCCL's refusal of an algorithm ends a case, so no other workload may share it.
+      if (forces_algorithm(c)) {
+        keep(c);
+        c.points.clear();
+      }
       if (workload.kind == WorkloadKind::collective) {
         append(c.points, message_points(options_, machine_, c, workload, fine));
       } else if (with_the_rest && workload.kind == WorkloadKind::training) {
@@ -134,7 +142,7 @@ class Cover {
         append(copies.points, message_points(options_, machine_, c, workload, fine));
       }
     }
-    if (machine_.backend == BackendKind::nccl && c.launch == Launch::process) {
+    if (!c.skip && machine_.backend == BackendKind::nccl && c.launch == Launch::process) {
       copies.skip = Skip{SkipKind::impossible, "peer copies need all GPUs in one process"};
       copies.points.resize(std::min<std::size_t>(copies.points.size(), 1));
     }

@@ -21,7 +21,8 @@ constexpr std::size_t kMaxPoints = 100'000;
 
 using Ladder = std::map<std::uint64_t, Priority>;
 
-Ladder size_ladder(const Options& options, const WorkloadTraits& workload, bool fine) {
+Ladder size_ladder(const Options& options, BackendKind backend, const WorkloadTraits& workload,
+                   bool fine) {
   Ladder ladder;
   const auto add = [&](const std::vector<std::uint64_t>& sizes, Priority priority) {
     for (const std::uint64_t size : sizes) ladder.emplace(size, priority);
@@ -29,7 +30,8 @@ Ladder size_ladder(const Options& options, const WorkloadTraits& workload, bool 
   add(options.sizes, Priority::required);
   if (!ladder.empty()) return ladder;
   if (workload.kind == WorkloadKind::pair_copy) {
-    return {{8, Priority::required}, {64 * kMiB, Priority::required}};
+    add({8, backend == BackendKind::nccl ? 64 * kMiB : kMiB}, Priority::required);
+    return ladder;
   }
   add({8, 4 * kKiB + 4, 64 * kKiB}, Priority::required);
   add({kMiB, 16 * kMiB, 128 * kMiB, kGiB}, Priority::coarse);
@@ -107,7 +109,7 @@ std::vector<Point> message_points(const Options& options, const Machine& machine
                                   const WorkloadTraits& workload, bool fine) {
   const std::uint64_t ranks = c.devices.size();
   const std::uint64_t room = machine.memory_per_rank(c.devices) / 2;
-  const Ladder ladder = size_ladder(options, workload, fine);
+  const Ladder ladder = size_ladder(options, machine.backend, workload, fine);
   std::vector<Point> points;
   for (Message message : variants(options, workload, static_cast<int>(ranks))) {
     for (const auto& [size, priority] : ladder) {
@@ -125,7 +127,8 @@ std::vector<Point> message_points(const Options& options, const Machine& machine
                           .message = message,
                           .priority = priority,
                           .budget_s = options.point_time_s.value_or(kPointSeconds),
-                          .min_ops = options.min_ops.value_or(kMinOps)});
+                          .min_ops = options.min_ops.value_or(kMinOps),
+                          .warm_up_ops = options.warm_up_ops});
       }
     }
     check_size(points.size());

@@ -13,6 +13,7 @@
 namespace ncclstress {
 
 constexpr int kMaxDevices = 128;
+constexpr unsigned kMaxWindow = 10'000;
 
 enum class InPlace { out, in };
 constexpr auto names_of(InPlace /*tag*/) { return names("out", "in"); }
@@ -32,6 +33,7 @@ struct Options {
   std::vector<std::string> command;
   bool sweep = false;
   bool dry_run = false;
+  bool check_devices_first = true;
 
   Devices devices;
   bool oversubscribe = false;
@@ -59,6 +61,7 @@ struct Options {
   std::optional<unsigned> window;
   std::optional<double> point_time_s;
   std::optional<std::uint64_t> min_ops;
+  std::uint64_t warm_up_ops = 1;
 
   std::vector<std::uint64_t> batches;
   std::vector<ModelPreset> models;

@@ -4,6 +4,8 @@
 
 #include <cstdlib>
 
+#include "harness/plan/algorithms.hpp"
+
 namespace ncclstress {
 namespace {
 
@@ -42,7 +44,7 @@ Settings sharing_settings(const Machine& machine, const Case& c, int rank) {
   if (ranks == 1) return {};
   const bool as_hosts = needs_host_ids(machine, c);
   Settings wanted{{"NCCL_RAS_ENABLE", "0"}};
-  if (c.launch == Launch::thread) wanted["CUDA_DEVICE_MAX_CONNECTIONS"] = "32";
+  if (c.launch == Launch::thread && ranks > 2) wanted["CUDA_DEVICE_MAX_CONNECTIONS"] = "32";
   if (ranks > 2 || as_hosts) wanted["NCCL_MAX_CTAS"] = as_hosts || ranks > 16 ? "2" : "4";
   for (const InheritedSetting& setting : machine.inherited.settings) wanted.erase(setting.name);
   if (as_hosts) {
@@ -62,7 +64,7 @@ bool needs_host_ids(const Machine& machine, const Case& c) {
 }
 
 Settings case_settings(const Machine& machine, const Case& c, int rank) {
-  Settings settings = c.variables;
+  Settings settings = scoped_variables(machine, c);
   if (machine.backend == BackendKind::gloo) {
     if (c.ifname) settings["GLOO_SOCKET_IFNAME"] = *c.ifname;
     return settings;

@@ -176,7 +176,7 @@ void print_points(const Terminal& out, const Results& results) {
   Rows rows;
   const Result* previous = nullptr;
   for (const Result& result : results) {
-    if (!result.message || result.status == Status::skipped) continue;
+    if (!is_collective(result) || result.status == Status::skipped) continue;
     if (previous == nullptr || previous->case_id != result.case_id ||
         previous->repeat != result.repeat) {
       out.table(rows);

@@ -39,6 +39,12 @@ Result blank_result(const Machine& machine, const Case& c, const Point& point) {
                 .ifname = c.ifname,
                 .message = point.message,
                 .training = point.training};
+  if (point.message) {
+    const auto traits = std::ranges::find(machine.workloads, point.workload, &WorkloadTraits::name);
+    const bool split = traits != machine.workloads.end() && traits->split;
+    result.count =
+        point.message->bytes / size_of(point.message->dtype) / (split ? result.ranks : 1);
+  }
   if (c.library < machine.libraries.size()) {
     result.library = machine.libraries[c.library].label();
     result.library_path = machine.libraries[c.library].path;

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "harness/plan/algorithms.hpp"
 #include "harness/plan/pacing.hpp"
 #include "harness/plan/settings.hpp"
 #include "harness/supervise/case_results.hpp"
@@ -73,6 +74,7 @@ class CaseRunner {
   bool start() {
     const Result result = await(case_.points.front(), Phase::init);
     if (!result.failed()) return true;
+    if (skip_if_refused(result)) return false;
     ++next_;
     end_with(result);
     return false;
@@ -89,6 +91,7 @@ class CaseRunner {
       crew_.log().algorithm = crew_.log().protocol = std::nullopt;
       crew_.tell(RunPoint{point});
       const Result result = await(point, Phase::collective);
+      if (skip_if_refused(result)) return false;
       ++next_;
       if (result.failed() && result.status != Status::corrupt) {
         end_with(result);
@@ -138,6 +141,13 @@ class CaseRunner {
     result.transport_used = plain_copy ? std::vector<std::string>{} : log.transports_used();
     result.algorithm = log.algorithm;
     result.protocol = log.protocol;
+  }
+
+  bool skip_if_refused(const Result& result) {
+    const bool refused =
+        result.status == Status::error && is_refusal(case_, result.reason.value_or(""));
+    if (refused) skip_the_rest({SkipKind::impossible, result.reason.value_or("")});
+    return refused;
   }
 
   void end_with(const Result& result) {
