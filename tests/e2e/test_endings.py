@@ -10,7 +10,7 @@ import pytest
 from tool import BIN, ONE_POINT, is_running, wait_until
 
 # The first point ends, and the second goes on for as long as the test needs.
-LONG = ["--devices", "0-2", "--workloads", "all_reduce", "--sizes", "8:1M", "--point-time", "1s"]
+LONG = ["--devices", "0-2", "--workloads", "all_reduce", "--sizes", "8:1M", "--point-time", "500ms"]
 LONG += ["--repeats", "20"]
 SHIM = {"LD_PRELOAD": str(BIN / "libworker_shim.so")}
 

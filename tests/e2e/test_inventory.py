@@ -78,7 +78,11 @@ def test_what_is_not_nccl_is_refused(bare, path, words):
 def test_a_library_that_hangs_when_opened(bare):
     library = BIN / "libnccl_stand_in.so"
     run = bare("--nccl", library, "--timeout", "1s", env={"STAND_IN_VERSION": "hang"})
-    assert (run.status, run.failures[0]["status"], run.failures[0]["phase"]) == (1, "hang", "inventory")
+    assert (run.status, run.failures[0]["status"], run.failures[0]["phase"]) == (
+        1,
+        "hang",
+        "inventory",
+    )
 
 
 def test_settings_are_inherited_in_nccl_s_order(bare):

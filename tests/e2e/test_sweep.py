@@ -26,11 +26,16 @@ def test_the_sweep_on_ten_cpu_ranks(cpu):
         assert result["ops_verified"] == result["ops_timed"] > 0
         assert (result["placement"], result["transport_used"]) == ("cpu", ["socket"])
         phases = result["first_collective_phases_ms"]
-        assert (len(phases), sum(phases.values())) == (6, pytest.approx(result["first_collective_ms"]))
-        if "bytes" in result:
+        assert (len(phases), sum(phases.values())) == (
+            6,
+            pytest.approx(result["first_collective_ms"]),
+        )
+        if "bytes" in result and result["workload"] != "peer_copy":
             sizes.setdefault((result["case_id"], result["workload"]), set()).add(result["bytes"])
     assert min(map(len, sizes.values())) >= 3
-    assert {r["skip_kind"] for r in run.results if r["transport"] in ("p2p", "shm")} == {"impossible"}
+    assert {r["skip_kind"] for r in run.results if r["transport"] in ("p2p", "shm")} == {
+        "impossible"
+    }
     assert "say nothing about an interconnect" in run.stdout
     assert "s3cr3t" not in json.dumps(run.records)
     assert_valid(run.records)

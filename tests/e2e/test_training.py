@@ -47,7 +47,9 @@ def test_phases_add_up_to_the_step(each_backend):
 
 
 def test_tensors_larger_than_a_bucket(each_backend):
-    run = each_backend("--devices", "0,1", *STEP, "--width", "1700", "--depth", "3", "--batches", "3")
+    run = each_backend(
+        "--devices", "0,1", *STEP, "--width", "1700", "--depth", "3", "--batches", "3"
+    )
     assert run.verdict == "pass"
 
 
@@ -65,3 +67,20 @@ def test_loss_gradients_and_updates_agree_with_pytorch(each_backend):
             check=False,
         )
         assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_ddp_spares_the_first_device(each_launch):
+    shape = ["--model", "tiny", "--outputs", "8192", "--batches", "2,601"]
+    run = each_launch("--devices", "0-2", "--workloads", "data_parallel,ddp", *shape)
+    _, data_parallel, too_few, ddp = run.results
+    assert (run.status, too_few["skip_kind"]) == (0, "impossible")
+    assert ddp["chunks"] == [201, 200, 200]
+    assert ddp["imbalance"] == pytest.approx(1, abs=0.01)
+    assert ddp["peak_bytes"][0] < data_parallel["peak_bytes"][0]
+
+
+def test_a_flipped_bit_in_ddp_s_all_reduce_is_caught(each_backend):
+    run = each_backend(
+        "--devices", "0-2", "--workloads", "ddp", "--model", "small", "--inject", "corrupt:device=0"
+    )
+    assert run.failures[0]["suspect_devices"] == [0]
