@@ -53,6 +53,7 @@ struct RunPoint {
 
 struct Finish {
   static constexpr const char* kKind = "finish";
+  bool destroy_communicators = true;
 };
 
 // Rendezvous data: the answer to `Get`, once some worker has `Put` it.

@@ -58,13 +58,14 @@ void measure(Session& session) {
   send(probe(session, [] { reach(StartupStep::first_collective); }));
 
   session.injector().enter(Phase::collective);
-  for (Command command = receive(); !std::holds_alternative<Finish>(command); command = receive()) {
+  Command command = receive();
+  for (; !std::holds_alternative<Finish>(command); command = receive()) {
     send(run_point(session, std::get<RunPoint>(command).point));
   }
 
   session.injector().enter(Phase::teardown);
   const Measurement last = probe(session, [] {});
-  session.close();
+  if (std::get<Finish>(command).destroy_communicators) session.close();
   send(last);
 }
 

@@ -58,8 +58,10 @@ class Sampler {
     bool right = run_window();
     session_.backend().log_choices(false);
     operations_ = fitting_window();
-    if (message_.graph)
-      wanted = std::max<std::uint64_t>(wanted, message_.group + 1);  // to upload it
+    // One whole window uploads a graph, and warms the host's caches for calls that it limits.
+    if (message_.graph || operation_seconds_ < kPrimeAboveSeconds) {
+      wanted = std::max<std::uint64_t>(wanted, message_.group + 1);
+    }
     for (std::uint64_t done = message_.group; right && done < wanted; done += operations_) {
       right = run_window();
     }

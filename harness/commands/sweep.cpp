@@ -48,7 +48,7 @@ class Sweep {
       Result result = blank_result(machine_, {}, {.workload = "inventory"});
       mark_troubled(result, *trouble, Phase::inventory);
       add(result);
-    } else if (!stopped_ && options_.check_devices_first) {
+    } else if (!stopped_ && options_.thorough) {
       until_stopped([this] { check_all_devices(); });
     }
     for (const Case& planned : run_.plan) run_one(setbacks_.adjusted(planned));
@@ -68,6 +68,7 @@ class Sweep {
   std::optional<Trouble> prepare() {
     Inventory inventory;
     until_stopped([&] { inventory = take_inventory(options_, watch_, false, machine_); });
+    survey_ = inventory.survey;
     if (inventory.trouble && !is_fault(*inventory.trouble)) {
       throw CannotTest(fmt::format(
           "there is no NVIDIA GPU here ({}). --backend gloo, without --nccl, tests CPU ranks.",
@@ -178,6 +179,7 @@ class Sweep {
   Audience& audience_;
   const double began_ = now();
   Watch watch_;
+  std::shared_ptr<Crew> survey_;
   Machine machine_;
   CaseContext context_;
   Run run_;

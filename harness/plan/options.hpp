@@ -33,7 +33,9 @@ struct Options {
   std::vector<std::string> command;
   bool sweep = false;
   bool dry_run = false;
-  bool check_devices_first = true;
+  // Check each device alone first, and destroy communicators rather than leave them to the end of
+  // the process. NCCL sleeps for up to half a second in that call.
+  bool thorough = true;
 
   Devices devices;
   bool oversubscribe = false;

@@ -106,7 +106,7 @@ class CaseRunner {
   }
 
   void finish() {
-    crew_.tell(Finish{});
+    crew_.tell(Finish{context_.options.thorough});
     const Result result = await({.workload = "teardown"}, Phase::teardown);
     if (result.failed()) end_with(result);
   }

@@ -87,13 +87,15 @@ Inventory take_inventory(const Options& options, const Watch& watch, bool every_
                          Machine& machine) {
   Inventory inventory;
   describe_system(machine.host);
-  Crew survey(machine.backend, {{{.task = Task::inventory}}}, watch, "inventory");
+  const auto survey = std::make_shared<Crew>(
+      machine.backend, std::vector<Assignment>{{{.task = Task::inventory}}}, watch, "inventory");
   open_libraries(options, watch, every_library, machine, inventory);  // meanwhile
   const bool nccl = machine.backend == BackendKind::nccl && !machine.libraries.empty();
   machine.inherited = read_inherited_settings(nccl ? machine.libraries.front().version_code : 0);
-  if (!inventory.trouble) inventory.trouble = survey.await_answers();
+  if (!inventory.trouble) inventory.trouble = survey->await_answers();
   if (inventory.trouble) return inventory;
-  const InventoryReport report = survey.answers<InventoryReport>().front();
+  inventory.survey = survey;
+  const InventoryReport report = survey->answers<InventoryReport>().front();
   machine.host = report.host;
   machine.workloads = report.workloads;
   describe_system(machine.host);

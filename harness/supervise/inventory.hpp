@@ -16,6 +16,8 @@ BackendKind choose_backend(const Options& options);
 struct Inventory {
   std::optional<Trouble> trouble;     // with the driver, or with the library in use
   std::vector<std::string> unusable;  // libraries that were found but do not open, and why
+  // A worker that has answered and is exiting. Keeping this saves waiting for it now.
+  std::shared_ptr<Crew> survey;
 };
 
 // Whether trouble with the inventory shows a fault, rather than a machine that has no GPU.

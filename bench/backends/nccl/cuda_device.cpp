@@ -19,13 +19,12 @@ CudaDevice::CudaDevice(int ordinal, int rank, const std::optional<Cublas>& cubla
 
 cudaStream_t CudaDevice::use(Stream which) {
   check("cudaSetDevice", cudaSetDevice(ordinal_));
-  CudaStream& stream = streams_.at(static_cast<std::size_t>(which));
-  if (!stream) {
+  if (stream(which) == nullptr) {
     cudaStream_t created = nullptr;
     check("cudaStreamCreate", cudaStreamCreateWithFlags(&created, cudaStreamNonBlocking));
-    stream.reset(created);
+    streams_.at(static_cast<std::size_t>(which)).reset(created);
   }
-  return stream.get();
+  return stream(which);
 }
 
 CudaEvent CudaDevice::make_event(unsigned flags) const {
@@ -155,8 +154,8 @@ std::uint64_t CudaDevice::fold(const kernels::Fold& kernel, std::uint64_t count)
 }
 
 void CudaDevice::gemm(const Gemm& product) {
-  cudaStream_t stream = use();
-  if (!cublas_handle_) cublas_handle_ = cublas_.value().create(stream);
+  use();
+  if (!cublas_handle_) cublas_handle_ = cublas_.value().create(stream(Stream::main));
   cublas_.value().gemm(cublas_handle_, product);
 }
 

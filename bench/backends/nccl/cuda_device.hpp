@@ -20,6 +20,10 @@ class CudaDevice final : public Device {
   static CudaDevice& of(Device& device) { return static_cast<CudaDevice&>(device); }
 
   int ordinal() const { return ordinal_; }
+  // For a callee that sets the device itself. The side stream exists once `join` has used it.
+  cudaStream_t stream(Stream which) const {
+    return streams_.at(static_cast<std::size_t>(which)).get();
+  }
   // Makes this the current device, and returns one of its streams.
   cudaStream_t use(Stream which = Stream::main);
   void begin_capture();

@@ -42,7 +42,7 @@ class NcclCommunicator final : public Communicator {
 
   void enqueue(int rank, const Call& c) override {
     NcclApi::Comm comm = comms_[rank];
-    cudaStream_t stream = devices_[rank]->use(c.stream);
+    cudaStream_t stream = devices_[rank]->stream(c.stream);
     const auto collective = [&](const auto& function, auto... extra) {
       if (!function) return enqueue_as_messages(rank, c);
       nccl_.call(function, c.send, c.receive, c.count, c.dtype, extra..., comm, stream);
