@@ -1,4 +1,5 @@
 #include "harness/cli/command_line.hpp"
+#include "harness/commands/explain.hpp"
 #include "harness/commands/info.hpp"
 #include "harness/commands/sweep.hpp"
 #include "harness/errors.hpp"
@@ -13,6 +14,8 @@ int dispatch(std::span<char*> arguments) {
   switch (line.subcommand) {
     case Subcommand::info:
       return show_info(line.options);
+    case Subcommand::explain:
+      return explain_logs(line.logs, line.options.json);
     case Subcommand::run:
       return run_sweep(line.options, *usual_audience(line.options));
     case Subcommand::none:

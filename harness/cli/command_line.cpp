@@ -52,9 +52,15 @@ CommandLine parse_command_line(std::span<char*> arguments) {
       app.add_subcommand("info", "Show GPUs, topology, driver, NCCL libraries, interfaces, limits")
           ->fallthrough()
           ->footer("It takes --backend, --nccl, --timeout and --json.");
+  CLI::App* explain =
+      app.add_subcommand("explain", "Name the cause in NCCL, PyTorch, launcher and kernel logs")
+          ->fallthrough()
+          ->footer("It takes --json. Exit status: 0 none, 1 a cause, 2 bad input, 3 inconclusive.");
+  explain->add_option("LOG", line.logs, "The logs of one job; - is standard input");
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
     line.subcommand = info->parsed() ? Subcommand::info : Subcommand::run;
+    if (explain->parsed()) line.subcommand = Subcommand::explain;
   } catch (const CLI::Success& answered) {
     app.exit(answered);
   } catch (const CLI::ParseError& error) {

@@ -145,7 +145,6 @@ class Sweep {
   void add(const Result& result) {
     audience_.record(result);
     results_.push_back(result);
-    results_.back().log_tail = {};
     results_.back().settings = {};
   }
 

@@ -6,6 +6,7 @@
 #include "common/lists.hpp"
 #include "common/text.hpp"
 #include "harness/diagnose/findings.hpp"
+#include "harness/explain/explainer.hpp"
 
 namespace ncclstress {
 namespace {
@@ -43,11 +44,23 @@ std::string next_step(const Result& failure) {
          "--counts 2 --transports p2p,shm,socket.";
 }
 
+// The fault that the failure's own message and log name, if any.
+std::optional<Finding> explained(const Result& failure) {
+  if (failure.status == Status::corrupt) return std::nullopt;
+  Explainer explainer;
+  if (failure.library.starts_with("nccl ")) {
+    explainer.read("NCCL version" + failure.library.substr(failure.library.find(' ')));
+  }
+  for (const std::string& line : failure.log_tail) explainer.read(line);
+  explainer.read(failure.reason.value_or(""));
+  const Finding first = explainer.findings().front();
+  return first.severity == Severity::fault ? std::optional(first) : std::nullopt;
+}
+
 Finding finding_for(const Result& failure, const Results& results) {
   const bool wrong = failure.status == Status::corrupt;
   Finding finding{.cause = wrong ? "data-corruption" : std::string(name(failure.status)),
                   .severity = Severity::fault,
-                  .devices = or_else(failure.suspect_devices, failure.devices),
                   .fix = next_step(failure)};
   if ((wrong || failure.status == Status::hang) && works_without_p2p(failure, results)) {
     finding.cause = wrong ? "p2p-corruption" : "p2p-hang";
@@ -70,15 +83,18 @@ std::string evidence_of(const Result& failure) {
 }  // namespace
 
 Findings failure_findings(const Results& results) {
-  std::map<std::tuple<Status, std::optional<Phase>, Devices>, std::size_t> positions;
+  std::map<std::tuple<Status, std::optional<Phase>, Devices, std::string>, std::size_t> positions;
   Findings findings;
   std::vector<std::size_t> counts;
   for (const Result& result : results) {
     if (!result.failed()) continue;
+    const std::optional<Finding> known = explained(result);
     const auto [entry, fresh] = positions.try_emplace(
-        {result.status, result.phase, result.suspect_devices}, findings.size());
+        {result.status, result.phase, result.suspect_devices, known ? known->cause : ""},
+        findings.size());
     if (fresh) {
-      findings.push_back(finding_for(result, results));
+      findings.push_back(known ? *known : finding_for(result, results));
+      findings.back().devices = or_else(result.suspect_devices, result.devices);
       counts.push_back(0);
     }
     if (++counts[entry->second] <= kExamples) {

@@ -14,7 +14,7 @@ source "$root/scripts/lib/apt.sh"
 source "$root/scripts/lib/conda.sh"
 
 build_packages=(g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev libgloo-dev
-  libeigen3-dev)
+  libeigen3-dev libre2-dev)
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev clang-format clang-tidy
   shellcheck python3-venv)
 python_packages=(pytest==9.2.0 jsonschema==4.26.0 ruff==0.17.8 mypy==2.5.0)
@@ -96,7 +96,7 @@ explain_conda() {
     say "packages are missing and could not be installed. To use the system's tools, run"
   else
     say "the system's tools are missing or too old. The build needs GCC 11, CMake 3.22, Ninja," \
-      "CLI11, fmt 8 and nlohmann/json, and either CUDA 12 or Gloo with Eigen."
+      "CLI11, fmt 8, RE2 and nlohmann/json, and either CUDA 12 or Gloo with Eigen."
   fi
   [[ -z $apt ]] || echo "    $apt"
   if [[ -z $manager ]]; then
@@ -157,7 +157,7 @@ install_developer_tools() {
   apt=$(apt_command "${build_packages[@]}" "${test_packages[@]}")
   [[ -z $apt ]] || fail "packages are missing and could not be installed. Run" "    $apt"
   if ! has_build_tools || ! has_gloo; then
-    fail "the tests need GCC 11, CMake 3.22, Ninja, CLI11, fmt 8, nlohmann/json, Gloo and Eigen"
+    fail "the tests need GCC 11, CMake 3.22, Ninja, CLI11, fmt 8, RE2, nlohmann/json, Gloo and Eigen"
   fi
   drop_nvcc_if_broken
 

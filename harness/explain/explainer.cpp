@@ -1,0 +1,200 @@
+#include "harness/explain/explainer.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/lists.hpp"
+#include "common/named_enum.hpp"
+#include "harness/explain/causes.hpp"
+#include "harness/explain/deductions.hpp"
+
+namespace ncclstress {
+namespace {
+
+constexpr std::size_t kMostQuotes = 5;
+
+// The job goes on, only more slowly.
+constexpr auto kSlowdowns = names("ib-socket-fallback", "slow-init-jit", "dataparallel-imbalance");
+// These count even if the job went on.
+constexpr auto kLasting =
+    names("gpu-hardware-fault", "p2p-corruption", "data-corruption", "nccl-version-mismatch");
+// These fail an allocation too.
+constexpr auto kLookLikeNoMemory = names("cumem-host-numa", "peer-mapping-limit", "driver-too-old");
+
+// Among causes of one depth the earliest in the log comes first. Hardware is deepest wherever it
+// appears, as dmesg is usually pasted last.
+int depth_of(const std::string& cause) {
+  if (cause == "gpu-hardware-fault") return 3;
+  if (cause == "nccl-version-mismatch") return 1;
+  return contains(names("collective-mismatch", "connect-blocked"), cause) ? 0 : 2;
+}
+
+// Drops colours, and the zero bytes of UTF-16 and of files with holes.
+void make_plain(std::string_view line, std::string& plain) {
+  plain.clear();
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    if (line.substr(i).starts_with("\x1b[")) {
+      i = std::min(line.find_first_not_of("0123456789;?", i + 2), line.size());
+    } else if (line[i] != '\0') {
+      plain += line[i];
+    }
+  }
+}
+
+Deduction* find(Deductions& all, std::string_view cause) {
+  const auto found = std::ranges::find(all, cause, &Deduction::cause);
+  return found == all.end() ? nullptr : &*found;
+}
+
+// One for each cause.
+Deductions gather_causes(const Evidence& log) {
+  Deductions all = device_deductions(log);
+  append(all, network_deductions(log));
+  for (std::size_t i = 0; i < rule_table().size(); ++i) {
+    const Rule& rule = rule_table()[i];
+    if (rule.clue == Clue::cause && log.of_rule(i)) all.push_back({rule.text, log.of_rule(i)});
+  }
+  std::ranges::stable_sort(all, {}, [](const Deduction& d) { return d.lines.first; });
+  Deductions merged;
+  for (const Deduction& next : all) {
+    if (Deduction* known = find(merged, next.cause)) {
+      known->lines = known->lines.with(next.lines);
+    } else {
+      merged.push_back(next);
+    }
+  }
+  return merged;
+}
+
+Finding finding_of(const Deduction& deduction, Severity severity, const Evidence& log) {
+  Finding finding{.cause = deduction.cause,
+                  .severity = severity,
+                  .evidence = {statement_of(deduction.cause)},
+                  .fix = fix_for(deduction.cause, log.version())};
+  if (!deduction.detail.empty()) finding.evidence[0] += ": " + deduction.detail;
+  append(finding.evidence, deduction.lines.quotes);
+  finding.evidence.resize(std::min(finding.evidence.size(), 1 + kMostQuotes));
+  return finding;
+}
+
+struct Causes {
+  Deductions faults;
+  Deductions slowdowns;
+  Deductions survived;
+};
+
+void reinterpret_out_of_memory(Deductions& faults, const Evidence& log) {
+  Deduction* memory = find(faults, "gpu-out-of-memory");
+  if (memory == nullptr) return;
+  if (const Sighting gather = log.of(Clue::gather)) {
+    *memory = {"dataparallel-imbalance", gather.with(memory->lines),
+               "GPU 0 ran out of memory while it gathered the outputs"};
+  } else if (std::ranges::any_of(
+                 faults, [](const Deduction& d) { return contains(kLookLikeNoMemory, d.cause); })) {
+    std::erase_if(faults, [](const Deduction& d) { return d.cause == "gpu-out-of-memory"; });
+  }
+}
+
+Causes sort_causes(const Evidence& log) {
+  Causes causes;
+  for (const Deduction& found : gather_causes(log)) {
+    if (contains(kSlowdowns, found.cause)) {
+      causes.slowdowns.push_back(found);
+    } else if (!contains(kLasting, found.cause) && log.survived(found.lines.last)) {
+      causes.survived.push_back(found);
+    } else {
+      causes.faults.push_back(found);
+    }
+  }
+  reinterpret_out_of_memory(causes.faults, log);
+  std::ranges::stable_sort(causes.faults, std::greater(),
+                           [](const Deduction& d) { return depth_of(d.cause); });
+  if (causes.faults.empty()) causes.faults = timeout_deductions(log);
+  return causes;
+}
+
+bool went_well(const Evidence& log) {
+  const Sighting setbacks = log.of(Clue::warning).with(log.of(Clue::interrupt));
+  return log.of(Clue::step).with(log.of(Clue::finished)).last >
+         setbacks.with(log.of(Clue::finished) ? Sighting{} : log.of(Clue::init)).last;
+}
+
+Finding inconclusive(const Evidence& log) {
+  Deduction unknown{"inconclusive", log.of(Clue::warning).with(log.of(Clue::error))};
+  std::string next_step;
+  for (std::size_t i = 0; i < rule_table().size() && next_step.empty(); ++i) {
+    if (rule_table()[i].clue != Clue::lead || !log.of_rule(i)) continue;
+    next_step = std::string(rule_table()[i].text) + ' ';
+    unknown.lines = log.of_rule(i).with(unknown.lines);
+  }
+  if (unknown.lines) {
+    unknown.detail = "its errors fit several";
+  } else if (log.of(Clue::init)) {
+    unknown.lines = log.of(Clue::init).with(log.of(Clue::interrupt));
+    unknown.detail = "NCCL started, and the log ends with neither progress nor an error";
+    next_step = "While it hangs, py-spy dump shows where each rank waits. ";
+  } else {
+    unknown.detail = "it has neither an error nor finished work";
+  }
+  Finding finding = finding_of(unknown, Severity::untested, log);
+  finding.fix.insert(0, next_step);
+  return finding;
+}
+
+Finding harmless_lines(const Evidence& log, const Causes& causes,
+                       const std::vector<Finding>& shown) {
+  Finding finding{.cause = "harmless", .evidence = {"these lines look alarming but do no harm"}};
+  const auto add = [&](const Sighting& lines, const std::string& why) {
+    const std::string& quote = lines.quotes.front();
+    if (std::ranges::none_of(shown,
+                             [&](const Finding& f) { return contains(f.evidence, quote); })) {
+      finding.evidence.push_back(quote + "  (" + why + ')');
+    }
+  };
+  for (std::size_t i = 0; i < rule_table().size(); ++i) {
+    const Rule& rule = rule_table()[i];
+    if (rule.clue == Clue::harmless && log.of_rule(i)) add(log.of_rule(i), rule.text);
+  }
+  for (const Deduction& passed : causes.survived) add(passed.lines, "the work went on afterwards");
+  return finding;
+}
+
+}  // namespace
+
+void Explainer::read(std::string_view line) {
+  if (line.find('\x1b') != std::string_view::npos || line.find('\0') != std::string_view::npos) {
+    make_plain(line, plain_);
+    line = plain_;
+  }
+  while (!line.empty()) {
+    const std::size_t end = std::min(line.find('\r'), line.size());
+    if (end > 0) evidence_.read(line.substr(0, end));
+    line.remove_prefix(std::min(end + 1, line.size()));
+  }
+}
+
+std::vector<Finding> Explainer::findings() const {
+  const Evidence& log = evidence_;
+  const Causes causes = sort_causes(log);
+  std::vector<Finding> findings;
+  for (const Deduction& fault : causes.faults) {
+    findings.push_back(finding_of(fault, Severity::fault, log));
+  }
+  if (findings.empty()) {
+    const bool failed = static_cast<bool>(log.of(Clue::error));
+    if (failed || (causes.slowdowns.empty() && !went_well(log))) {
+      findings.push_back(inconclusive(log));
+    } else if (causes.slowdowns.empty()) {
+      const Sighting work = log.of(Clue::finished).with(log.of(Clue::step));
+      findings.push_back(finding_of({"none", work}, Severity::note, log));
+    }
+  }
+  for (const Deduction& slowdown : causes.slowdowns) {
+    findings.push_back(finding_of(slowdown, Severity::warning, log));
+  }
+  Finding harmless = harmless_lines(log, causes, findings);
+  if (harmless.evidence.size() > 1) findings.push_back(std::move(harmless));
+  return findings;
+}
+
+}  // namespace ncclstress

@@ -1,0 +1,63 @@
+// The patterns that a log line is tried against. None is anchored, so any prefix may precede it.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ncclstress {
+
+// What a line contributes.
+enum class Clue {
+  // Complete in themselves: the rule's `text` is a cause id, a next step or a reassurance.
+  cause,
+  lead,
+  harmless,
+  // How the job fared.
+  error,
+  warning,
+  interrupt,
+  init,
+  step,
+  side_work,
+  finished,
+  // Parts of a cause.
+  version,
+  interfaces,
+  connect_failure,
+  cuda_failure,
+  call_trail,
+  via_p2p,
+  via_net,
+  via_socket,
+  no_verbs,
+  iommu,
+  peer_access,
+  wrong_data,
+  wrong_copy,
+  timeout,
+  store_timeout,
+  data_parallel,
+  gather,
+  batch,
+  gpu_count,
+  gpu_row
+};
+
+struct Rule {
+  Clue clue;
+  const char* pattern;  // RE2
+  const char* text = "";
+  const char* unless = nullptr;  // a line that matches this too is not meant
+};
+
+const std::vector<Rule>& rule_table();
+
+// Replaces `matches` with the indices in the table of the rules that `line` meets.
+void match_rules(std::string_view line, std::vector<int>& matches);
+
+// The line, or if it is long the part that `rule` matched.
+std::string excerpt(std::string_view line, std::size_t rule);
+
+}  // namespace ncclstress
