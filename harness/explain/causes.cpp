@@ -43,7 +43,7 @@ const std::vector<Cause>& cause_table() {
          "support (--cap-add SYS_NICE) and avoid NUMA nodes without memory."},
         {"From 2.26.3 NCCL tests for this and falls back by itself.", 0, 22603}}},
       {"wrong-interface",
-       "the network interface in force does not exist, or the other ranks cannot reach it",
+       "the network interface in force is missing or unreachable",
        {{"Set NCCL_SOCKET_IFNAME (for Gloo, GLOO_SOCKET_IFNAME) to an interface that every host "
          "can reach, or to lo on one host. `ip -br addr` lists them. An old value may come from "
          "/etc/nccl.conf or ~/.nccl.conf."}}},

@@ -157,7 +157,11 @@ void Evidence::read_host(std::string_view text) {
     text = text.substr(0, at);
   }
   const std::string host = word_of(text.substr(text.find_last_of(" \t:])>|\"") + 1), "");
-  if (!host.empty()) hosts.insert(host);
+  // Another process's unfinished line may be joined to the front of the name.
+  const auto same = [&](const std::string& known) {
+    return known.ends_with(host) || host.ends_with(known);
+  };
+  if (!host.empty() && std::ranges::none_of(hosts, same)) hosts.insert(host);
 }
 
 // "[0]eth0:192.0.2.3<0> [1]veth1:fe80::1%veth1<0>"

@@ -115,6 +115,7 @@ Causes sort_causes(const Evidence& log) {
 
 bool went_well(const Evidence& log) {
   const Sighting setbacks = log.of(Clue::warning).with(log.of(Clue::interrupt));
+  if (!setbacks && log.of(Clue::closed)) return true;
   return log.of(Clue::step).with(log.of(Clue::finished)).last >
          setbacks.with(log.of(Clue::finished) ? Sighting{} : log.of(Clue::init)).last;
 }
@@ -128,7 +129,7 @@ Finding inconclusive(const Evidence& log) {
     unknown.lines = log.of_rule(i).with(unknown.lines);
   }
   if (unknown.lines) {
-    unknown.detail = "its errors fit several";
+    unknown.detail = "its errors could have several";
   } else if (log.of(Clue::init)) {
     unknown.lines = log.of(Clue::init).with(log.of(Clue::interrupt));
     unknown.detail = "NCCL started, and the log ends with neither progress nor an error";

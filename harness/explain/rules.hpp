@@ -22,6 +22,7 @@ enum class Clue {
   step,
   side_work,
   finished,
+  closed,
   // Parts of a cause.
   version,
   interfaces,

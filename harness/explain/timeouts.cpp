@@ -64,15 +64,18 @@ Sighting waited_for_slow_rank(const Evidence& log) {
 Sighting hung_on_p2p(const Evidence& log) {
   const Sighting p2p = log.of(Clue::via_p2p);
   if (!p2p || log.several_hosts() || log.of(Clue::via_net)) return {};
+  if (log.of(Clue::step).with(log.of(Clue::finished)).last > p2p.first) return {};
   const Sighting platform = log.of(Clue::iommu);
   if (log.timeouts.empty()) {
-    const bool stalled = log.of(Clue::step).last < p2p.first && !log.of(Clue::finished);
+    const bool stalled = !log.of(Clue::closed) && (!log.of(Clue::error) || log.of(Clue::interrupt));
     return stalled && platform ? p2p.with(platform) : Sighting{};
   }
   const bool in_first = std::ranges::all_of(
       log.timeouts, [](const auto& entry) { return entry.first.sequence.value_or(2) <= 1; });
   // A launcher kills the other ranks at the first timeout, so not every one gets to report it.
-  const bool together = waiting_ranks(log).size() > 1 || platform;
+  // Rank 0 has to, as it is the one that usually stays behind to do other work.
+  const std::set<int> ranks = waiting_ranks(log);
+  const bool together = (ranks.size() > 1 && ranks.contains(0)) || platform;
   return in_first && together ? p2p.with(log.of(Clue::timeout)).with(platform) : Sighting{};
 }
 
