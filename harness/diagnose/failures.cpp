@@ -53,8 +53,10 @@ std::optional<Finding> explained(const Result& failure) {
   }
   for (const std::string& line : failure.log_tail) explainer.read(line);
   explainer.read(failure.reason.value_or(""));
-  const Finding first = explainer.findings().front();
-  return first.severity == Severity::fault ? std::optional(first) : std::nullopt;
+  Finding first = explainer.findings().front();
+  if (first.severity != Severity::fault) return std::nullopt;
+  std::erase(first.evidence, trimmed(failure.reason.value_or("")));  // evidence_of gives it
+  return first;
 }
 
 Finding finding_for(const Result& failure, const Results& results) {

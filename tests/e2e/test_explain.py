@@ -9,7 +9,7 @@ import signal
 import subprocess
 
 import pytest
-from tool import BIN, BOUND_S, ROOT
+from tool import BIN, BOUND_S, ONE_POINT, ROOT
 
 LOGS = ROOT / "tests" / "logs"
 EXPECTED = list(csv.DictReader((LOGS / "expected.tsv").read_text().splitlines(), delimiter="\t"))
@@ -112,6 +112,11 @@ def test_a_signal_ends_the_wait_on_a_pipe():
         process.stdin.flush()
         process.send_signal(signal.SIGTERM)
         assert process.wait(BOUND_S) == 128 + signal.SIGTERM
+
+
+def test_a_failed_case_explains_itself(cpu):
+    run = cpu(*ONE_POINT, env={"GLOO_SOCKET_IFNAME": "nowhere0"})
+    assert (run.status, run.causes[0]) == (1, "wrong-interface")
 
 
 def test_every_cause_is_documented():
