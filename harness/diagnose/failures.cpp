@@ -75,8 +75,8 @@ Finding finding_for(const Result& failure, const Results& results) {
 }
 
 std::string evidence_of(const Result& failure) {
-  const std::string head = fmt::format("{} in {}: {}", name(failure.status),
-                                       name(failure.phase.value()), failure.reason.value_or(""));
+  std::string head = fmt::format("{} in {}: {}", name(failure.status), name(failure.phase.value()),
+                                 failure.reason.value_or(""));
   if (failure.phase == Phase::inventory) return head;
   return fmt::format("{} (case {}: {}{})", head, failure.case_id, case_text(failure),
                      failure.phase == Phase::collective ? ", " + point_text(failure) : "");

@@ -29,6 +29,7 @@ struct ConnectFailure {
   bool blocked = false;
   bool retrying = false;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated comparison
   auto operator<=>(const ConnectFailure&) const = default;
 };
 
@@ -48,6 +49,7 @@ struct StuckCollective {
   std::string operation;
   std::optional<std::int64_t> elements;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated comparison
   auto operator<=>(const StuckCollective&) const = default;
 };
 
