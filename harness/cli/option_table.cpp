@@ -31,7 +31,7 @@ template <class T, class Parse>
 Reader list(std::vector<T> Options::*field, Parse parse) {
   return [field, parse](Options& options, Text text) {
     for (Text item : items_of(text)) {
-      for (const T& value : std::vector<T>{parse(item)}) add_once(options.*field, value);
+      for (const auto& value : std::vector<T>{parse(item)}) add_once(options.*field, value);
     }
   };
 }

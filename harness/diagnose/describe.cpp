@@ -9,7 +9,10 @@ std::string point_text(const Result& result) {
   if (result.training) return fmt::format("{} batch {}", result.workload, result.training->batch);
   if (!result.message) return result.workload;
   const Message& m = *result.message;
-  std::string text = fmt::format("{} {}", result.workload, bytes_text(m.bytes));
+  // A ragged size is given in full, or it would read as its round neighbour.
+  std::string text =
+      fmt::format("{} {}", result.workload,
+                  m.bytes % kKiB == 0 ? bytes_text(m.bytes) : fmt::format("{} B", m.bytes));
   if (m.dtype != DataType::float32) text += fmt::format(" {}", name(m.dtype));
   if (m.op && m.op != ReduceOp::sum) text += fmt::format(" {}", name(*m.op));
   if (m.root && m.peer) {

@@ -13,8 +13,9 @@ namespace ncclstress {
 namespace {
 
 constexpr std::size_t kFewestSizes = 3;
-constexpr double kDipShare = 0.6;  // of the best bandwidth at a smaller size
-constexpr double kLagShare = 1.1;  // of the other ranks' median time
+constexpr double kDipShare = 0.6;                       // of the best bandwidth at a smaller size
+constexpr std::uint64_t kSmallestDipBytes = 64 * kKiB;  // below this, only latency shows
+constexpr double kLagShare = 1.1;                       // of the other ranks' median time
 constexpr std::size_t kMaxDips = 3;
 
 using Series = std::vector<const Result*>;  // by size
@@ -69,7 +70,7 @@ std::optional<Finding> find_dip(const Series& series) {
   };
   const Result* best = series.front();
   for (const Result* result : series) {
-    if (result->message->bytes % 16 != 0) continue;
+    if (result->message->bytes % 16 != 0 || result->message->bytes < kSmallestDipBytes) continue;
     if (speed(result) > speed(best)) best = result;
     if (speed(result) >= kDipShare * speed(best)) continue;
     return Finding{

@@ -13,7 +13,8 @@ namespace ncclstress {
 namespace {
 
 void mark_corrupt(Result& result, Phase phase) {
-  std::ranges::stable_partition(result.mismatches, &Mismatch::local);
+  std::stable_partition(result.mismatches.begin(), result.mismatches.end(),
+                        [](const Mismatch& mismatch) { return mismatch.local; });
   const Mismatch& first = result.mismatches.front();
   result.status = Status::corrupt;
   result.phase = phase;

@@ -57,6 +57,7 @@ def test_loss_gradients_and_updates_agree_with_pytorch(each_backend):
     pytest.importorskip("torch")
     script = [sys.executable, ROOT / "scripts" / "check_against_pytorch.py", BIN / "ncclstress"]
     options = [*each_backend.base, "--devices", "0-3", "--model", "small", "--batches", "7"]
+    options += ["--seed", "1"]
     for optimizer in ("sgd", "adam"):
         done = subprocess.run(
             [*script, *options, "--optimizer", optimizer],
