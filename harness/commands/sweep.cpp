@@ -1,12 +1,12 @@
 #include "harness/commands/sweep.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "common/clock.hpp"
 #include "common/lists.hpp"
+#include "harness/commands/endings.hpp"
 #include "harness/commands/run_record.hpp"
 #include "harness/diagnose/speed.hpp"
 #include "harness/errors.hpp"
@@ -30,12 +30,7 @@ class Sweep {
         context_{options, machine_, watch_, 0, [this](const Result& result) { add(result); }} {
     watch_.tick = [this] { audience_.tick(); };
     watch_.left_behind = [this](const std::string& worker) {
-      findings_.push_back(
-          {"worker-unkillable",
-           Severity::fault,
-           {},
-           {fmt::format("a worker ({}) outlived SIGKILL and was left behind", worker)},
-           "It is probably stuck in the driver. Look for Xid errors in dmesg, then reboot."});
+      findings_.push_back(unkillable_finding(worker));
     };
   }
 
@@ -69,21 +64,10 @@ class Sweep {
     Inventory inventory;
     until_stopped([&] { inventory = take_inventory(options_, watch_, false, machine_); });
     survey_ = inventory.survey;
-    if (inventory.trouble && !is_fault(*inventory.trouble)) {
-      throw CannotTest(fmt::format(
-          "there is no NVIDIA GPU here ({}). --backend gloo, without --nccl, tests CPU ranks.",
-          inventory.trouble->reason));
-    }
+    if (!stopped_) require_testable(inventory, machine_);
     std::vector<Case> plan;
     if (!inventory.trouble && !stopped_) {
       machine_.choose_devices(options_);
-      if (machine_.libraries.empty()) {
-        throw CannotTest(
-            fmt::format("no NCCL was found{}{}. Activate the environment that you train in, or "
-                        "give --nccl PATH.",
-                        inventory.unusable.empty() ? "" : " that opens: ",
-                        fmt::join(inventory.unusable, "; ")));
-      }
       plan = plan_cases(options_, machine_);
     }
     run_ = run_record(options_, machine_);
@@ -169,9 +153,7 @@ class Sweep {
     summary.duration_s = now() - began_;
     audience_.record(summary);
     audience_.conclude(run_, results_, findings, summary);
-    if (signal != 0) return kExitSignalBase + signal;
-    if (summary.verdict == Verdict::inconclusive) return kExitCannotTell;
-    return summary.verdict == Verdict::pass ? kExitSound : kExitFault;
+    return exit_status(summary.verdict, signal);
   }
 
   const Options& options_;

@@ -44,21 +44,6 @@ std::string next_step(const Result& failure) {
          "--counts 2 --transports p2p,shm,socket.";
 }
 
-// The fault that the failure's own message and log name, if any.
-std::optional<Finding> explained(const Result& failure) {
-  if (failure.status == Status::corrupt) return std::nullopt;
-  Explainer explainer;
-  if (failure.library.starts_with("nccl ")) {
-    explainer.read("NCCL version" + failure.library.substr(failure.library.find(' ')));
-  }
-  for (const std::string& line : failure.log_tail) explainer.read(line);
-  explainer.read(failure.reason.value_or(""));
-  Finding first = explainer.findings().front();
-  if (first.severity != Severity::fault) return std::nullopt;
-  std::erase(first.evidence, trimmed(failure.reason.value_or("")));  // evidence_of gives it
-  return first;
-}
-
 Finding finding_for(const Result& failure, const Results& results) {
   const bool wrong = failure.status == Status::corrupt;
   Finding finding{.cause = wrong ? "data-corruption" : std::string(name(failure.status)),
@@ -83,6 +68,20 @@ std::string evidence_of(const Result& failure) {
 }
 
 }  // namespace
+
+std::optional<Finding> explained(const Result& failure) {
+  if (failure.status == Status::corrupt) return std::nullopt;
+  Explainer explainer;
+  if (failure.library.starts_with("nccl ")) {
+    explainer.read("NCCL version" + failure.library.substr(failure.library.find(' ')));
+  }
+  for (const std::string& line : failure.log_tail) explainer.read(line);
+  explainer.read(failure.reason.value_or(""));
+  Finding first = explainer.findings().front();
+  if (first.severity != Severity::fault) return std::nullopt;
+  std::erase(first.evidence, trimmed(failure.reason.value_or("")));  // evidence_of gives it
+  return first;
+}
 
 Findings failure_findings(const Results& results) {
   std::map<std::tuple<Status, std::optional<Phase>, Devices, std::string>, std::size_t> positions;

@@ -1,6 +1,7 @@
 // Conclusions from a run's records. All of it is pure.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ using Findings = std::vector<Finding>;
 
 // Hangs, crashes, errors and wrong data, one finding for each kind and set of suspects.
 Findings failure_findings(const Results& results);
+// The fault that the failure's own message and log name, if any.
+std::optional<Finding> explained(const Result& failure);
 // What was not tested, or not reached.
 Findings coverage_findings(const Run& run, const Results& results);
 // Idle devices and an overfull first device.

@@ -1,0 +1,18 @@
+// How the commands that run cases refuse to start, and how they end.
+#pragma once
+
+#include <string>
+
+#include "harness/supervise/inventory.hpp"
+
+namespace ncclstress {
+
+// Throws CannotTest if there is no GPU or no library. Other trouble is a fault to report.
+void require_testable(const Inventory& inventory, const Machine& machine);
+
+Finding unkillable_finding(const std::string& worker);
+
+// `signal` is the one that ended the run, or 0.
+int exit_status(Verdict verdict, int signal);
+
+}  // namespace ncclstress
