@@ -1,0 +1,235 @@
+#include "harness/commands/doctor.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "common/clock.hpp"
+#include "common/lists.hpp"
+#include "harness/commands/endings.hpp"
+#include "harness/commands/run_record.hpp"
+#include "harness/doctor/conclusions.hpp"
+#include "harness/doctor/host_checks.hpp"
+#include "harness/doctor/prober.hpp"
+#include "harness/doctor/search.hpp"
+#include "harness/doctor/subject.hpp"
+#include "harness/errors.hpp"
+#include "harness/plan/axes.hpp"
+#include "harness/report/terminal.hpp"
+#include "harness/supervise/case_results.hpp"
+#include "harness/supervise/inventory.hpp"
+
+namespace ncclstress {
+namespace {
+
+// The other causes that a log can name are not worth a search through NCCL's settings.
+constexpr auto kSettingsMayHelp =
+    names("p2p-hang", "p2p-corruption", "data-corruption", "shm-too-small", "cumem-host-numa",
+          "wrong-interface", "connect-blocked", "fabric-manager", "memlock-limit", "ib-unreachable",
+          "peer-mapping-limit");
+
+Findings of_severity(Findings findings, Severity severity) {
+  std::erase_if(findings, [&](const Finding& finding) { return finding.severity != severity; });
+  return findings;
+}
+
+class Doctor {
+ public:
+  Doctor(const Options& options, const UserJob& job, Audience& audience)
+      : options_(options),
+        job_(job),
+        audience_(audience),
+        watch_(watch_for(options)),
+        machine_{.backend = choose_backend(options)} {
+    watch_.left_behind = [this](const std::string& worker) {
+      findings_.push_back(unkillable_finding(worker));
+    };
+  }
+
+  int run() {
+    const std::optional<Trouble> trouble = prepare();
+    audience_.record(run_);
+    try {
+      if (!job_.command.empty()) {
+        examine_job();
+      } else if (trouble) {
+        report_inventory(*trouble);
+      } else {
+        examine_machine();
+      }
+    } catch (const Stopped& stopped) {
+      signal_ = stopped.signal;
+      findings_.push_back({"search-unfinished",
+                           Severity::untested,
+                           {},
+                           {"the search did not end: " + skip_for(stopped).reason},
+                           "Give it longer, or lower --timeout."});
+    }
+    return conclude();
+  }
+
+ private:
+  std::optional<Trouble> prepare() {
+    const Inventory inventory = take_inventory(options_, watch_, /*every_library=*/true, machine_);
+    if (job_.command.empty()) require_testable(inventory, machine_);
+    if (!inventory.trouble) machine_.choose_devices(options_);
+    if (!inventory.trouble) resolve_axes(options_, machine_);  // refuses what the sweep would
+    notes_ = check_host(machine_);
+    machine_.libraries.resize(std::min<std::size_t>(machine_.libraries.size(), 1));
+    run_ = run_record(options_, machine_);
+    return inventory.trouble;
+  }
+
+  void report_inventory(const Trouble& trouble) {
+    audience_.record(Begin{});
+    Result result = blank_result(machine_, {}, {.workload = "inventory"});
+    mark_troubled(result, trouble, Phase::inventory);
+    add(result);
+    append(findings_, failure_findings({result}));
+  }
+
+  void search(const Subject& subject, std::vector<Observation> history,
+              const std::function<Observation(const Probe&)>& observe) {
+    for (;;) {
+      const Step step = next_step(subject, history);
+      diagnosis_ = step.diagnosis;
+      if (!step.next) return;
+      history.push_back(observe(*step.next));
+    }
+  }
+
+  void examine_machine() {
+    const bool has_cpu_ranks = std::filesystem::exists(worker_program(BackendKind::gloo));
+    const CaseContext context{options_, machine_, watch_, run_.seed,
+                              [this](const Result& result) { add(result); }};
+    search(machine_subject(options_, machine_, has_cpu_ranks), {}, [&](const Probe& probe) {
+      begin(probe, probe.devices);
+      Observation seen = run_probe(context, probe, cases_);
+      say_outcome(seen.status, seen.reason);
+      return seen;
+    });
+    if (diagnosis_.faults.empty() && diagnosis_.slow_devices.empty() && findings_.empty()) {
+      findings_.push_back(not_reproduced(diagnosis_));
+    }
+  }
+
+  JobOutcome run_job(const Probe& probe) {
+    begin(probe, {});
+    const UserJob job{job_.command, job_.deadline_s * probe.patience};
+    JobOutcome outcome = run_user_job(job, probe.settings, watch_, fmt::format("case{}", cases_));
+    say_outcome(outcome.status, outcome.reason);
+    // A run that went well has nothing timed or verified to record.
+    if (outcome.status == Status::ok) return outcome;
+    Result result = blank_result(machine_, {.case_id = cases_}, {.workload = "command"});
+    result.variables = probe.settings;
+    std::erase_if(result.variables, [](const auto& v) { return v.first.starts_with("TORCH_"); });
+    mark_troubled(result, {outcome.status, outcome.reason, {}, outcome.last_lines},
+                  Phase::collective);
+    add(result);
+    return outcome;
+  }
+
+  static Observation observation_of(const JobOutcome& outcome) {
+    Observation seen{.status = outcome.status,
+                     .reason = outcome.reason,
+                     .explained = of_severity(outcome.explained, Severity::fault)};
+    if (!outcome.last_lines.empty()) seen.reason += ", after: " + outcome.last_lines.back();
+    return seen;
+  }
+
+  void examine_job() {
+    const Subject subject = command_subject(machine_);
+    const Probe plain = subject.ladder.front().on(subject.devices);
+    const JobOutcome first = run_job(plain);
+    append(notes_, of_severity(first.explained, Severity::warning));
+    Findings named = of_severity(first.explained, Severity::fault);
+    if (first.status == Status::ok && named.empty()) {
+      job_passed_ = !first.cut_short;
+      findings_.push_back({"not-reproduced",
+                           job_passed_ ? Severity::note : Severity::untested,
+                           {},
+                           {"not reproduced: " + first.reason},
+                           job_passed_ ? "" : "If it fails later than that, raise --deadline."});
+      return;
+    }
+    if (named.empty() || named.front().cause == "p2p-hang") {
+      // Ranks in different collectives just hang, unless PyTorch is told to compare their calls.
+      const JobOutcome checked = run_job(plain.with({{"TORCH_DISTRIBUTED_DEBUG", "DETAIL"}}));
+      const Findings shown = of_severity(checked.explained, Severity::fault);
+      if (!shown.empty() && shown.front().cause == "collective-mismatch") named = {shown.front()};
+    }
+    if (first.status == Status::ok ||
+        (!named.empty() && !contains(kSettingsMayHelp, named.front().cause))) {
+      return append(findings_, named);
+    }
+    search(subject, {observation_of(first)},
+           [this](const Probe& probe) { return observation_of(run_job(probe)); });
+  }
+
+  void begin(const Probe& probe, const Devices& devices) {
+    audience_.record(Begin{.case_id = ++cases_, .devices = devices});
+    progress_.line(fmt::format("case {}: {}", cases_, probe_text(probe)));
+  }
+
+  void say_outcome(Status status, const std::string& reason) const {
+    if (status == Status::ok) return;
+    progress_.line(fmt::format("  {}: {}", name(status), reason), Colour::red);
+  }
+
+  void add(const Result& result) {
+    audience_.record(result);
+    results_.push_back(result);
+  }
+
+  std::vector<std::string> reproducing_command() const {
+    if (!job_.command.empty()) return job_.command;
+    std::vector<std::string> words{"ncclstress", "--backend", std::string(name(machine_.backend))};
+    if (options_.oversubscribe) words.emplace_back("--oversubscribe");
+    if (!options_.nccl.empty()) append(words, {"--nccl", options_.nccl.front()});
+    return words;
+  }
+
+  int conclude() {
+    Findings findings = diagnosis_findings(diagnosis_, machine_, reproducing_command());
+    append(findings, findings_);
+    append(findings, notes_);
+    append(findings, setting_findings(run_, machine_.inherited.ignored_lines));
+    std::ranges::stable_sort(findings, {}, &Finding::severity);
+    for (const Finding& finding : findings) audience_.record(finding);
+
+    Summary summary = summarise_run(results_, findings, signal_ != 0);
+    if (job_passed_ && summary.verdict == Verdict::inconclusive) summary.verdict = Verdict::pass;
+    summary.duration_s = now() - began_;
+    audience_.record(summary);
+    audience_.conclude(run_, {}, findings, summary);  // a probe's timings are not worth a table
+    return exit_status(summary.verdict, signal_);
+  }
+
+  const Options& options_;
+  const UserJob& job_;
+  Audience& audience_;
+  const double began_ = now();
+  const Terminal progress_{stderr};
+  Watch watch_;
+  Machine machine_;
+  Run run_;
+  int cases_ = 0;
+  int signal_ = 0;
+  bool job_passed_ = false;
+  Diagnosis diagnosis_;
+  Results results_;
+  Findings findings_;  // other than the diagnosis
+  Findings notes_;
+};
+
+}  // namespace
+
+int run_doctor(const Options& options, const UserJob& job, Audience& audience) {
+  if (options.dry_run) {
+    throw UsageError("the doctor chooses each case from the last, so it has no --dry-run.");
+  }
+  return Doctor(options, job, audience).run();
+}
+
+}  // namespace ncclstress

@@ -1,0 +1,252 @@
+#include "harness/doctor/conclusions.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "common/lists.hpp"
+#include "common/text.hpp"
+#include "harness/doctor/subject.hpp"
+#include "harness/explain/causes.hpp"
+
+namespace ncclstress {
+namespace {
+
+constexpr std::size_t kPeerLimitShowsAt = 9;
+
+std::string shell_word(const std::string& word) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || contains(std::string_view("_-./=,:+"), static_cast<char>(c));
+  };
+  if (!word.empty() && std::ranges::all_of(word, plain)) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+  return quoted + '\'';
+}
+
+class Writer {
+ public:
+  Writer(const Fault& fault, const Diagnosis& diagnosis, const Machine& machine)
+      : fault_(fault), diagnosis_(diagnosis), machine_(machine) {}
+
+  Finding finding(const std::vector<std::string>& command) const {
+    Finding finding{.cause = cause(),
+                    .severity = Severity::fault,
+                    .evidence = {statement(), fault_.seen.reason},
+                    .fix_verified = fault_.proof.verified};
+    if (!is_job()) finding.devices = or_else(fault_.culprits, fault_.original.devices);
+    for (const Finding& shown : fault_.seen.explained) append(finding.evidence, shown.evidence);
+    add_narrowing(finding.evidence);
+    add_proof(finding.evidence);
+    finding.evidence.push_back("reproduce: " + reproduction(command));
+    finding.fix = trimmed(workaround() + ' ' + repair(finding.cause));
+    return finding;
+  }
+
+ private:
+  bool is_job() const { return fault_.original.rung == Rung::command; }
+  bool cured() const { return !fault_.cure.empty() && fault_.proof.verified; }
+  bool corrupts() const { return fault_.seen.status == Status::corrupt; }
+
+  std::string cause() const {
+    if (!fault_.seen.explained.empty()) return fault_.seen.explained.front().cause;
+    if (fault_.only_slow) return "slow-not-hung";
+    if (cured()) return cause_by_cure();
+    if (corrupts()) {
+      const bool in_transit =
+          fault_.original.rung == Rung::peer_copy && fault_.witness.devices.size() > 1;
+      return in_transit ? "p2p-corruption" : "data-corruption";
+    }
+    if (fault_.scope == Scope::unknown) return "intermittent-failure";
+    if (is_job()) return "command-fails";
+    if (fault_.scope == Scope::device) return "bad-device";
+    if (fault_.scope == Scope::group) return fault_.culprits.size() == 2 ? "bad-pair" : "bad-group";
+    return fault_.witness.devices.size() > 2 ? "device-count-limit" : "all-devices-fail";
+  }
+
+  std::string cause_by_cure() const {
+    const std::string& cause = fault_.cure.front().cause;
+    if (cause == "p2p-hang" && corrupts()) return "p2p-corruption";
+    if (corrupts()) return "data-corruption";
+    const bool fits = cause != "p2p-hang" || fault_.seen.status == Status::hang;
+    return fits && fault_.cure.size() == 1 ? cause : "setting-cures";
+  }
+
+  std::string subject() const {
+    const std::size_t count = fault_.witness.devices.size();
+    switch (fault_.scope) {
+      case Scope::device:
+        return devices_text(fault_.culprits) + (count == 1 ? " alone" : " with each partner tried");
+      case Scope::group:
+        return devices_text(fault_.culprits) + " together, though not apart";
+      case Scope::count:
+        return count == 1 ? "each device tried, alone"
+                          : fmt::format("each set of {} devices tried, though not on fewer", count);
+      case Scope::unknown:
+        break;
+    }
+    return devices_text(fault_.original.devices);
+  }
+
+  std::string statement() const {
+    const std::string_view status = name(fault_.seen.status);
+    if (is_job()) return fmt::format("the command fails ({})", status);
+    return fmt::format("{} in {} on {}", status,
+                       name(fault_.seen.phase.value_or(Phase::collective)), subject());
+  }
+
+  void add_narrowing(std::vector<std::string>& lines) const {
+    lines.push_back(fmt::format("{}: {} of {} runs failed ({})",
+                                fault_.failures == fault_.runs ? "repeatable" : "flaky",
+                                fault_.failures, fault_.runs, probe_text(fault_.original)));
+    if (fault_.least_bytes != 0) {
+      lines.push_back(fmt::format("it fails at {} and works at {}", bytes_text(fault_.least_bytes),
+                                  bytes_text(fault_.least_bytes / 2)));
+    }
+    if (fault_.only_slow) lines.emplace_back("it is slow, not hung: given longer, it ends");
+    if (diagnosis_.sockets_work && fault_.seen.phase == Phase::init) {
+      lines.emplace_back(*diagnosis_.sockets_work
+                             ? "CPU ranks do connect on the same interface"
+                             : "CPU ranks fail on the same interface too, so it is the network");
+    }
+    if (fault_.settings_tried && fault_.cure.empty()) lines.emplace_back("no setting cures it");
+  }
+
+  void add_proof(std::vector<std::string>& lines) const {
+    const Proof& proof = fault_.proof;
+    if (proof.rounds == 0) return;
+    lines.push_back(fmt::format(
+        "{}: in alternating runs, {} of {} failed without the fix and {} of {} with it{}",
+        proof.verified ? "verified" : "not verified", proof.failures_without, proof.rounds,
+        proof.failures_with, proof.rounds, is_job() ? "" : ", on " + devices_text(proof.devices)));
+    if (!cured() || is_job()) return;
+    const bool unchanged =
+        !proof.paths.empty() && sorted_set(proof.paths) == sorted_set(fault_.original_paths);
+    if (unchanged && std::ranges::any_of(fault_.cure, &Remedy::moves_path)) {
+      lines.push_back(fmt::format("the fix left the observed path unchanged ({})",
+                                  fmt::join(proof.paths, "+")));
+    }
+    lines.push_back(
+        fault_.cost
+            ? fmt::format("cost: bus bandwidth goes from {} to {} GB/s on {}",
+                          number_text(fault_.cost->before_GBps),
+                          number_text(fault_.cost->after_GBps), devices_text(fault_.cost->devices))
+            : "cost: not measured, as that takes separate GPUs that work without the fix");
+  }
+
+  std::string reproduction(const std::vector<std::string>& command) const {
+    const Probe& probe = fault_.witness;
+    std::string text = settings_text(probe.settings);
+    for (const std::string& word : command) text += ' ' + shell_word(word);
+    if (is_job()) return trimmed(text);
+    text += fmt::format(" --devices {} --launch {} --workloads ", ranges_text(probe.devices),
+                        name(probe.launch));
+    if (probe.rung == Rung::data_parallel) return trimmed(text) + " data_parallel --model tiny";
+    text += probe.rung == Rung::peer_copy ? "peer_copy" : "all_reduce,broadcast";
+    return fmt::format("{} --sizes {}", trimmed(text),
+                       fmt::join(or_else(probe.sizes, {std::uint64_t{8}}), ","));
+  }
+
+  std::string workaround() const {
+    const char* mark = fault_.proof.verified ? "Verified" : "Not verified";
+    if (!fault_.cure.empty()) {
+      return fmt::format("{}: `export {}`.", mark, settings_text(fault_.cure_settings()));
+    }
+    if (is_job() || fault_.proof.rounds == 0) return "";
+    const Devices& working = fault_.proof.devices;
+    const std::string text = fmt::format("{}: use only {}", mark, devices_text(working));
+    if (machine_.placement(machine_.chosen) != Placement::gpu) return text + '.';
+    // Ordinals would change their meaning under a CUDA_VISIBLE_DEVICES that is already set.
+    const bool renumbered = machine_.inherited.values().contains("CUDA_VISIBLE_DEVICES");
+    std::vector<std::string> ids;
+    for (const int device : working) {
+      const DeviceEntry& entry = machine_.devices.at(device);
+      ids.push_back(renumbered ? entry.uuid.value_or("") : std::to_string(entry.ordinal));
+    }
+    return fmt::format("{}: `export CUDA_VISIBLE_DEVICES={}`.", text, fmt::join(ids, ","));
+  }
+
+  std::string repair(const std::string& cause) const {
+    const int version = machine_.libraries.empty() ? 0 : machine_.libraries[0].version_code;
+    if (!fault_.seen.explained.empty()) return fault_.seen.explained.front().fix;
+    if (cause == "data-corruption" && !fault_.culprits.empty() && !is_job()) {
+      return "Distrust what this machine has computed. Look at the ECC counts in nvidia-smi -q, "
+             "undo any overclocking, and replace the GPU if the fault follows it to another slot.";
+    }
+    if (std::string known = fix_for(cause, version); !known.empty()) return known;
+    if (cause == "slow-not-hung") return "Raise the timeout, and look for what loads the machine.";
+    if (cause == "setting-cures") {
+      return "The evidence fits a value set wrongly before, a fault in NCCL and one in the driver: "
+             "remove inherited NCCL settings, then try other versions.";
+    }
+    if (is_job()) {
+      return "The evidence fits a fault in the job and one in the machine: `ncclstress doctor` "
+             "tests the machine, and py-spy dump shows where each rank waits.";
+    }
+    if (fault_.scope == Scope::unknown) return "Run its command with --repeats 100 --logs DIR.";
+    if (fault_.scope == Scope::count) {
+      return fmt::format(
+          "The evidence fits {}the driver, NCCL, and a limit on memory or files. Look "
+          "for Xid errors in dmesg, and try another NCCL with --nccl.",
+          fault_.witness.devices.size() >= kPeerLimitShowsAt ? "the limit of eight PCIe peers, "
+                                                             : "");
+    }
+    return "The evidence fits a GPU, its slot, riser or power, and a link between GPUs. Look for "
+           "Xid "
+           "errors in dmesg, and swap cards to see whether the fault moves.";
+  }
+
+  const Fault& fault_;
+  const Diagnosis& diagnosis_;
+  const Machine& machine_;
+};
+
+}  // namespace
+
+std::vector<Finding> diagnosis_findings(const Diagnosis& diagnosis, const Machine& machine,
+                                        const std::vector<std::string>& command) {
+  std::vector<Finding> findings;
+  findings.reserve(diagnosis.faults.size());
+  for (const Fault& fault : diagnosis.faults) {
+    findings.push_back(Writer(fault, diagnosis, machine).finding(command));
+  }
+  for (const int device : diagnosis.slow_devices) {
+    findings.push_back(
+        {"slow-device",
+         Severity::fault,
+         {device},
+         {fmt::format("device {} ends a large all-reduce far later than the others, run after run",
+                      device)},
+         "Look for throttling, a narrow PCIe link and other processes in nvidia-smi -q."});
+  }
+  if (diagnosis.gave_up) {
+    findings.push_back({"more-faults",
+                        Severity::untested,
+                        {},
+                        {"there are more faults than these"},
+                        "Look for what they share, or run the doctor again on the other devices."});
+  }
+  if (!diagnosis.sockets_work.value_or(true) && diagnosis.faults.empty()) {
+    findings.push_back({"cpu-sockets-fail",
+                        Severity::warning,
+                        {},
+                        {"CPU ranks cannot connect on the interface that NCCL uses"},
+                        "If the job has a Gloo process group, set GLOO_SOCKET_IFNAME."});
+  }
+  return findings;
+}
+
+Finding not_reproduced(const Diagnosis& diagnosis) {
+  Finding finding{.cause = "not-reproduced",
+                  .evidence = {"not reproduced: all of these passed"},
+                  .fix = "If your job still fails, run it under `ncclstress doctor -- COMMAND`."};
+  for (const Probe& probe : diagnosis.passed) finding.evidence.push_back(probe_text(probe));
+  if (diagnosis.sockets_work.value_or(false)) {
+    finding.evidence.push_back(probe_text({.rung = Rung::sockets}));
+  }
+  return finding;
+}
+
+}  // namespace ncclstress

@@ -1,0 +1,145 @@
+#include "harness/doctor/host_checks.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "common/lists.hpp"
+#include "common/text.hpp"
+#include "harness/host/files.hpp"
+#include "harness/host/interfaces.hpp"
+#include "harness/host/pci.hpp"
+
+namespace ncclstress {
+namespace {
+
+constexpr std::uint64_t kEnoughShm = 256 * kMiB;
+constexpr std::uint64_t kEnoughMemlock = kGiB;
+constexpr int kMostPciePeers = 8;
+
+// One note for each cause, with a line for each instance.
+struct Notes {
+  std::vector<Finding> findings;
+
+  void add(const std::string& cause, const std::string& line, const char* fix) {
+    auto known = std::ranges::find(findings, cause, &Finding::cause);
+    if (known == findings.end()) known = findings.insert(known, {.cause = cause, .fix = fix});
+    add_once(known->evidence, line);
+  }
+};
+
+void check_software(Notes& notes, const Machine& machine) {
+  const Host& host = machine.host;
+  if (host.cuda_driver && host.cuda_runtime &&
+      std::atoi(host.cuda_driver->c_str()) < std::atoi(host.cuda_runtime->c_str())) {
+    notes.add("old-driver",
+              fmt::format("the driver supports CUDA {}, and this build uses CUDA {}",
+                          *host.cuda_driver, *host.cuda_runtime),
+              "Upgrade the driver, or use libraries built for the CUDA that it supports.");
+  }
+  const auto differs = [&](const Library& library) {
+    return library.version != machine.libraries.front().version;
+  };
+  if (std::ranges::none_of(machine.libraries, differs)) return;
+  const char* fix = "The first was tested. If you train with another, name it with --nccl.";
+  notes.add("several-nccl-copies", "there are several versions of NCCL here", fix);
+  for (const Library& library : machine.libraries) {
+    notes.add("several-nccl-copies",
+              fmt::format("{} in {} ({})", library.version, library.path, library.source), fix);
+  }
+}
+
+void check_limits(Notes& notes, const Limits& limits) {
+  if (limits.shm_free_bytes.value_or(kEnoughShm) < kEnoughShm) {
+    notes.add("small-shm", fmt::format("/dev/shm has {} free", bytes_text(*limits.shm_free_bytes)),
+              "Enlarge it: Docker's --shm-size=1g or --ipc=host, or a memory-backed volume.");
+  }
+  if (limits.memlock_bytes.value_or(kEnoughMemlock) < kEnoughMemlock &&
+      !list_folder(host_path("/sys/class/infiniband")).empty()) {
+    notes.add("low-memlock",
+              fmt::format("there is InfiniBand, and only {} of memory may be locked",
+                          bytes_text(*limits.memlock_bytes)),
+              "Use `ulimit -l unlimited`, or Docker's --ulimit memlock=-1.");
+  }
+}
+
+void check_interface(Notes& notes, const Machine& machine) {
+  Settings settings = machine.inherited.values();
+  const char* variable = ifname_variable(machine.backend);
+  const auto used = interface_in_force(machine.backend, machine.host, settings);
+  std::string all;
+  for (const Interface& interface : machine.host.interfaces) all += ' ' + interface.name;
+  const bool doubtful = !used || is_virtual_interface(*used);
+  notes.add("interface-choice",
+            used ? fmt::format("{} would use {}{}, of:{}", name(machine.backend), *used,
+                               doubtful ? ", which looks virtual" : "", all)
+                 : fmt::format("{}={} matches none of:{}", variable, settings[variable], all),
+            doubtful ? "Name an interface that every host can reach, or lo on one host." : "");
+}
+
+void check_bus(Notes& notes) {
+  for (const PciGpu& gpu : read_pci_gpus()) {
+    if (gpu.iommu_type.starts_with("DMA")) {
+      notes.add("iommu-translating", "the IOMMU translates for GPU " + gpu.address,
+                "If P2P hangs or corrupts, boot with iommu=pt or turn the IOMMU off.");
+    }
+    for (const std::string& bridge : gpu.redirecting_bridges) {
+      notes.add(
+          "acs-redirect", "ACS redirects peer traffic at bridge " + bridge,
+          "If P2P hangs or is slow, turn ACS off in the firmware. A virtual machine needs it.");
+    }
+    if (gpu.acs_unknown) {
+      notes.add("acs-unknown", "only root can read whether ACS redirects peer traffic",
+                "sudo lspci -vvv | grep ACSCtl");
+    }
+    if (gpu.width > 0 && gpu.width < gpu.max_width) {
+      notes.add("narrow-pcie-link",
+                fmt::format("GPU {} has x{} of x{}", gpu.address, gpu.width, gpu.max_width),
+                "Check the slot's lanes, the riser and the seating.");
+    }
+  }
+  if (fabric_manager_missing()) {
+    notes.add("fabric-manager-unseen", "there are NVSwitches, and no Fabric Manager is in sight",
+              "On the host, not in a container: systemctl status nvidia-fabricmanager");
+  }
+}
+
+void check_gpu(Notes& notes, const Host& host, const Gpu& gpu) {
+  if (gpu.free_bytes.value_or(gpu.memory_bytes) < gpu.memory_bytes / 2) {
+    notes.add("gpu-in-use",
+              fmt::format("GPU {} has {} free of {}", gpu.ordinal, bytes_text(*gpu.free_bytes),
+                          bytes_text(gpu.memory_bytes)),
+              "Another process holds the rest; nvidia-smi lists it.");
+  }
+  for (const Gpu& other : host.gpus) {
+    if (other.name != gpu.name || !gpu.nvlinks || other.nvlinks <= gpu.nvlinks) continue;
+    notes.add("nvlinks-down",
+              fmt::format("GPU {} has {} NVLinks up, and GPU {} has {}", gpu.ordinal, *gpu.nvlinks,
+                          other.ordinal, *other.nvlinks),
+              "Unless it has no bridge, see nvidia-smi nvlink --status.");
+    break;
+  }
+  const auto peers = std::ranges::count_if(host.topology, [&](const GpuPath& path) {
+    return path.from == gpu.ordinal && path.to != path.from && path.peer_access &&
+           !path.nvlink.value_or(false);
+  });
+  if (peers > kMostPciePeers) {
+    notes.add("many-pcie-peers", "a GPU can reach more PCIe peers than the eight that it may map",
+              "On \"peer mapping resources exhausted\", expose at most eight GPUs.");
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> check_host(const Machine& machine) {
+  Notes notes{check_variables(machine.inherited.settings)};
+  check_software(notes, machine);
+  check_limits(notes, machine.host.limits);
+  check_interface(notes, machine);
+  check_bus(notes);
+  for (const Gpu& gpu : machine.host.gpus) check_gpu(notes, machine.host, gpu);
+  return notes.findings;
+}
+
+}  // namespace ncclstress

@@ -1,0 +1,77 @@
+#include "harness/doctor/prober.hpp"
+
+#include <algorithm>
+
+#include "common/lists.hpp"
+#include "harness/diagnose/findings.hpp"
+#include "harness/doctor/subject.hpp"
+
+namespace ncclstress {
+namespace {
+
+constexpr double kLagFactor = 1.5;
+
+std::optional<int> laggard_in(const Result& result) {
+  std::vector<double> times = result.rank_time_us;
+  const bool take_turns =
+      result.placement == Placement::shared_gpu && result.launch == Launch::process;
+  if (times.size() < 2 || take_turns) return std::nullopt;
+  const auto slowest = std::ranges::max_element(times) - times.begin();
+  std::ranges::sort(times, std::greater());
+  if (times[0] < kLagFactor * times[1]) return std::nullopt;
+  return result.devices.at(slowest);
+}
+
+void observe(Observation& seen, const Result& result) {
+  append(seen.paths, without(result.transport_used, seen.paths));
+  if (seen.failed() || result.status == Status::skipped) return;
+  seen.status = result.status;
+  if (result.failed()) {
+    seen.phase = result.phase;
+    seen.reason = result.reason.value_or("");
+    seen.suspects = result.suspect_devices;
+    seen.bytes = result.message ? result.message->bytes : 0;
+    if (const auto named = explained(result)) seen.explained = {*named};
+  } else if (result.workload == "all_reduce") {  // the largest comes last
+    seen.laggard = laggard_in(result);
+    if (result.placement == Placement::gpu) seen.busbw_GBps = result.busbw_GBps;
+  }
+}
+
+// Two CPU ranks on the same host. Their results are no part of the run, whose back end is another.
+CaseOutcome run_control(const CaseContext& context, const Probe& probe, int case_id) {
+  const Options options{.devices = {0, 1}};
+  Machine machine{
+      .backend = BackendKind::gloo, .host = context.machine.host, .libraries = {{.name = "gloo"}}};
+  machine.choose_devices(options);
+  Case c = case_for(machine, probe.on(machine.chosen));
+  c.case_id = case_id;
+  return run_case({options, machine, context.watch, context.seed, [](const Result& /*result*/) {}},
+                  c);
+}
+
+}  // namespace
+
+Observation run_probe(const CaseContext& context, const Probe& probe, int case_id) {
+  if (probe.rung == Rung::sockets) {
+    return {.status = run_control(context, probe, case_id).failure ? Status::error : Status::ok};
+  }
+  Watch watch = context.watch;
+  watch.timeout_s *= probe.patience;
+  Observation seen{.status = probe.rung == Rung::device ? Status::ok : Status::skipped};
+  const auto record = [&](const Result& result) {
+    context.record(result);
+    observe(seen, result);
+  };
+  const CaseContext observed{context.options, context.machine, watch, context.seed, record};
+  Case c = case_for(context.machine, probe);
+  c.case_id = case_id;
+  if (probe.rung != Rung::device) {
+    run_case(observed, c);
+  } else if (const auto failure = check_devices(observed, c, context.options.injections)) {
+    record(*failure);
+  }
+  return seen;
+}
+
+}  // namespace ncclstress

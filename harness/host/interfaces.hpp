@@ -1,0 +1,21 @@
+// Which network interface a library uses.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/vocabulary.hpp"
+#include "results/machine.hpp"
+
+namespace ncclstress {
+
+const char* ifname_variable(BackendKind library);
+
+// Empty if the settings match no interface.
+std::optional<std::string> interface_in_force(BackendKind library, const Host& host,
+                                              Settings settings);
+
+// By its name: a container's, a bridge, a tunnel or a VPN.
+bool is_virtual_interface(const std::string& name);
+
+}  // namespace ncclstress

@@ -1,0 +1,70 @@
+#include <gmock/gmock.h>
+
+#include "harness/doctor/host_checks.hpp"
+#include "harness/doctor/subject.hpp"
+#include "harness/host/interfaces.hpp"
+#include "tests/unit/machines.hpp"
+
+namespace ncclstress {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::IsSupersetOf;
+
+std::vector<std::string> causes_of(const std::vector<Finding>& findings) {
+  std::vector<std::string> causes(findings.size());
+  std::ranges::transform(findings, causes.begin(), &Finding::cause);
+  return causes;
+}
+
+TEST(DoctorHost, PicksTheInterfaceAsNcclDoes) {
+  const Host host{.interfaces = {{"lo"}, {"docker0"}, {"eth10"}, {"eth1"}}};
+  const auto pick = [&](const char* value) {
+    return interface_in_force(BackendKind::nccl, host, {{"NCCL_SOCKET_IFNAME", value}});
+  };
+  EXPECT_EQ(pick(""), "eth10");
+  EXPECT_EQ(pick("=eth1"), "eth1");
+  EXPECT_EQ(pick("^lo,eth"), "docker0");
+  EXPECT_EQ(pick("ib"), std::nullopt);
+}
+
+TEST(DoctorHost, NotesMisspeltAndRiskyVariablesOnly) {
+  const auto causes = [](const char* variable, const char* value) {
+    return causes_of(check_variables({{variable, value, "environment"}}));
+  };
+  EXPECT_THAT(causes("NCCL_P2P_DISABLED", "1"), ElementsAre("misspelt-setting"));
+  EXPECT_THAT(causes("NCCL_DISABLE_P2P", "1"), ElementsAre("misspelt-setting"));
+  EXPECT_THAT(causes("NCCL_P2P_DISABLE", "true"), ElementsAre("risky-setting"));
+  EXPECT_THAT(causes("NCCL_P2P_LEVEL", "nvl"), ElementsAre("risky-setting"));
+  EXPECT_THAT(causes("NCCL_PXN_DISABLE", "1"), IsEmpty());
+  EXPECT_THAT(causes("NCCL_IB_TC", "106"), IsEmpty());
+}
+
+TEST(DoctorHost, NotesWhatTheInventoryShows) {
+  Machine machine = gpu_machine(10, {});
+  machine.host.cuda_driver = "11.4";
+  machine.host.cuda_runtime = "12.2";
+  machine.host.limits.shm_free_bytes = 64 * kMiB;
+  machine.libraries.push_back({.version = "2.18.1"});
+  machine.host.gpus[0].nvlinks = 18;
+  machine.host.gpus[1].nvlinks = 12;
+  machine.host.gpus[2].free_bytes = kGiB;
+  for (int to = 1; to < 10; ++to) machine.host.topology.push_back({0, to, true});
+  EXPECT_THAT(causes_of(check_host(machine)),
+              IsSupersetOf({"old-driver", "small-shm", "several-nccl-copies", "nvlinks-down",
+                            "gpu-in-use", "many-pcie-peers"}));
+}
+
+TEST(DoctorHost, TheLadderHasEveryRungThatCanRun) {
+  Machine machine = gpu_machine(3, {});
+  machine.host.interfaces = {{"lo"}};
+  std::vector<Rung> rungs;
+  for (const Probe& probe : machine_subject({}, machine, true).ladder) rungs.push_back(probe.rung);
+  EXPECT_THAT(rungs, ElementsAre(Rung::device, Rung::sockets, Rung::collectives, Rung::collectives,
+                                 Rung::peer_copy, Rung::data_parallel));
+  EXPECT_EQ(case_for(machine, {Rung::peer_copy, Launch::thread, {8}, {0, 1, 2}}).points.size(), 6U);
+}
+
+}  // namespace
+}  // namespace ncclstress
