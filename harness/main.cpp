@@ -1,4 +1,5 @@
 #include "harness/cli/command_line.hpp"
+#include "harness/commands/doctor.hpp"
 #include "harness/commands/explain.hpp"
 #include "harness/commands/info.hpp"
 #include "harness/commands/sweep.hpp"
@@ -22,6 +23,8 @@ int dispatch(std::span<char*> arguments) {
       return show_info(line.options);
     case Subcommand::explain:
       return explain_logs(line.logs, line.options.json);
+    case Subcommand::doctor:
+      return run_doctor(line.options, line.job, *usual_audience(line.options));
     case Subcommand::run:
       return run_sweep(line.options, *usual_audience(line.options));
     case Subcommand::none:

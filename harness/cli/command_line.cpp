@@ -1,8 +1,10 @@
 #include "harness/cli/command_line.hpp"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 
 #include "harness/cli/option_table.hpp"
+#include "harness/cli/values.hpp"
 #include "harness/errors.hpp"
 
 namespace ncclstress {
@@ -40,6 +42,41 @@ void add_options(CLI::App& app, Options& options) {
   }
 }
 
+CLI::App* add_doctor(CLI::App& app, UserJob& job) {
+  CLI::App* doctor =
+      app.add_subcommand("doctor", "Find the fault, shrink it and prove a fix")
+          ->fallthrough()
+          ->footer(
+              "It takes --devices, --oversubscribe, --backend, --nccl, --launch, --timeout,\n"
+              "--max-time, --out, --logs, --json and --inject.\n"
+              "`ncclstress doctor -- COMMAND...` examines your own job, and runs it many times.");
+  const auto read_deadline = [&job](const std::string& text) {
+    try {
+      job.deadline_s = parse_duration(text);
+    } catch (const std::invalid_argument& error) {
+      throw UsageError(fmt::format("--deadline {:.80}: {}.", text, error.what()));
+    }
+  };
+  doctor
+      ->add_option_function<std::string>("--deadline", read_deadline,
+                                         "How long each run of COMMAND may take (default 2m)")
+      ->type_name("TIME");
+  return doctor;
+}
+
+// Takes what follows `doctor ... --` out of the arguments, so that none of it is read as ours.
+std::vector<std::string> take_command(std::span<char*>& arguments) {
+  const auto dashes = std::ranges::find(arguments, std::string_view("--"));
+  if (dashes == arguments.end() ||
+      std::find(arguments.begin(), dashes, std::string_view("doctor")) == dashes) {
+    return {};
+  }
+  std::vector<std::string> command(dashes + 1, arguments.end());
+  if (command.empty()) throw UsageError("give the command to examine after `doctor --`.");
+  arguments = {arguments.begin(), dashes};
+  return command;
+}
+
 }  // namespace
 
 CommandLine parse_command_line(std::span<char*> arguments) {
@@ -57,10 +94,13 @@ CommandLine parse_command_line(std::span<char*> arguments) {
           ->fallthrough()
           ->footer("It takes --json. Exit status: 0 none, 1 a cause, 2 bad input, 3 inconclusive.");
   explain->add_option("LOG", line.logs, "The logs of one job; - is standard input");
+  const CLI::App* doctor = add_doctor(app, line.job);
+  line.job.command = take_command(arguments);
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
     line.subcommand = info->parsed() ? Subcommand::info : Subcommand::run;
     if (explain->parsed()) line.subcommand = Subcommand::explain;
+    if (doctor->parsed()) line.subcommand = Subcommand::doctor;
   } catch (const CLI::Success& answered) {
     app.exit(answered);
   } catch (const CLI::ParseError& error) {

@@ -4,16 +4,19 @@
 #include <string>
 #include <vector>
 
+#include "harness/doctor/user_job.hpp"
 #include "harness/plan/options.hpp"
 
 namespace ncclstress {
 
-enum class Subcommand { none, run, info, explain };  // none: --help or --version was answered
+// none: --help or --version was answered
+enum class Subcommand { none, run, info, explain, doctor };
 
 struct CommandLine {
   Subcommand subcommand = Subcommand::none;
   Options options;
   std::vector<std::string> logs;  // to explain
+  UserJob job;                    // for the doctor
 };
 
 // Throws UsageError.
