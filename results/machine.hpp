@@ -27,8 +27,11 @@ struct Gpu {
   std::optional<std::uint64_t> free_bytes;
   std::optional<std::string> vbios;
   std::optional<PcieLink> pcie;
-  std::optional<int> nvlinks;         // that are up
-  std::optional<double> nvlink_GBps;  // all of them together, one way
+  std::optional<int> nvlinks;                           // that are up
+  std::optional<double> nvlink_GBps;                    // all of them together, one way
+  std::optional<std::string> compute_mode;              // "default", "exclusive" or "prohibited"
+  std::optional<std::uint64_t> uncorrected_ecc_errors;  // since the driver was loaded
+  std::optional<std::string> row_remap;                 // "none pending", "pending" or "failed"
 };
 
 // The path from one GPU to another.

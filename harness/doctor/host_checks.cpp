@@ -105,7 +105,28 @@ void check_bus(Notes& notes) {
   }
 }
 
+void check_health(Notes& notes, const Gpu& gpu) {
+  if (gpu.compute_mode.value_or("default") != "default") {
+    notes.add("restricted-compute-mode",
+              fmt::format("GPU {}'s compute mode is {}", gpu.ordinal, *gpu.compute_mode),
+              "If a process cannot open it, its owner can run nvidia-smi -c DEFAULT.");
+  }
+  const char* fix =
+      "Reset the GPU, which remaps bad rows. If that fails or errors return, replace it.";
+  if (gpu.uncorrected_ecc_errors > 0U) {
+    notes.add("gpu-memory-errors",
+              fmt::format("GPU {} has had {}", gpu.ordinal,
+                          count_text(*gpu.uncorrected_ecc_errors, "uncorrected ECC error")),
+              fix);
+  }
+  if (gpu.row_remap == "pending" || gpu.row_remap == "failed") {
+    notes.add("gpu-memory-errors",
+              fmt::format("GPU {} has a {} row remap", gpu.ordinal, *gpu.row_remap), fix);
+  }
+}
+
 void check_gpu(Notes& notes, const Host& host, const Gpu& gpu) {
+  check_health(notes, gpu);
   if (gpu.free_bytes.value_or(gpu.memory_bytes) < gpu.memory_bytes / 2) {
     notes.add("gpu-in-use",
               fmt::format("GPU {} has {} free of {}", gpu.ordinal, bytes_text(*gpu.free_bytes),

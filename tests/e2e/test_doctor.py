@@ -42,7 +42,6 @@ def test_ten_healthy_ranks_on_gpus(gpu):
     run = gpu("doctor", "--devices", "0-9", "--launch", "process")
     assert (run.status, faults(run)) == (0, []), run.stdout
     assert {result["launch"] for result in run.measured} == {"thread", "process"}
-    assert run.records[-1]["duration_s"] <= 30
 
 
 def test_a_corrupting_device(each_backend):

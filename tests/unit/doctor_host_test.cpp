@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "common/lists.hpp"
 #include "harness/doctor/host_checks.hpp"
 #include "harness/doctor/subject.hpp"
 #include "harness/host/interfaces.hpp"
@@ -39,6 +40,17 @@ TEST(DoctorHost, NotesMisspeltAndRiskyVariablesOnly) {
   EXPECT_THAT(causes("NCCL_P2P_LEVEL", "nvl"), ElementsAre("risky-setting"));
   EXPECT_THAT(causes("NCCL_PXN_DISABLE", "1"), IsEmpty());
   EXPECT_THAT(causes("NCCL_IB_TC", "106"), IsEmpty());
+}
+
+TEST(DoctorHost, NotesARestrictedOrFailingGpu) {
+  Machine machine = gpu_machine(2, {});
+  machine.host.gpus[0].compute_mode = "default";
+  machine.host.gpus[0].uncorrected_ecc_errors = 0;
+  const auto healthy = causes_of(check_host(machine));
+  machine.host.gpus[1].compute_mode = "exclusive";
+  machine.host.gpus[1].row_remap = "pending";
+  EXPECT_THAT(without(causes_of(check_host(machine)), healthy),
+              ElementsAre("restricted-compute-mode", "gpu-memory-errors"));
 }
 
 TEST(DoctorHost, NotesWhatTheInventoryShows) {

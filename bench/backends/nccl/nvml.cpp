@@ -70,6 +70,26 @@ void read_links(const Nvml& nvml, Handle handle, Gpu& gpu) {
   if (gpu.nvlinks) gpu.nvlink_GBps = *gpu.nvlinks * nvlink_GBps(gpu.compute_capability);
 }
 
+void read_health(const Nvml& nvml, Handle handle, Gpu& gpu) {
+  constexpr int kProhibited = 2;
+  if (const auto mode = nvml.read<int>("nvmlDeviceGetComputeMode", handle)) {
+    gpu.compute_mode = *mode == kProhibited ? "prohibited" : "exclusive";
+    if (*mode == 0) gpu.compute_mode = "default";
+  }
+  constexpr int kUncorrected = 1;
+  constexpr int kSinceDriverLoad = 0;
+  gpu.uncorrected_ecc_errors = nvml.read<std::uint64_t>("nvmlDeviceGetTotalEccErrors", handle,
+                                                        kUncorrected, kSinceDriverLoad);
+  unsigned corrected_rows = 0;
+  unsigned uncorrected_rows = 0;
+  unsigned pending = 0;
+  if (const auto failed = nvml.read<unsigned>("nvmlDeviceGetRemappedRows", handle, &corrected_rows,
+                                              &uncorrected_rows, &pending)) {
+    gpu.row_remap = pending != 0 ? "pending" : "none pending";
+    if (*failed != 0) gpu.row_remap = "failed";
+  }
+}
+
 void read_path(const Nvml& nvml, Handle from, Handle to, GpuPath& path) {
   static const std::map<int, std::string> kLevels{{0, "PIX"},  {10, "PIX"},  {20, "PXB"},
                                                   {30, "PHB"}, {40, "NODE"}, {50, "SYS"}};
@@ -101,6 +121,7 @@ void add_nvml_readings(Host& host) {
     }
     gpu.vbios = nvml->read_text("nvmlDeviceGetVbiosVersion", *handle);
     read_links(*nvml, *handle, gpu);
+    read_health(*nvml, *handle, gpu);
   }
   for (GpuPath& path : host.topology) {
     if (handles.contains(path.from) && handles.contains(path.to)) {
