@@ -63,7 +63,7 @@ class Sweep {
   std::optional<Trouble> prepare() {
     Inventory inventory;
     until_stopped([&] { inventory = take_inventory(options_, watch_, false, machine_); });
-    survey_ = inventory.survey;
+    if (!options_.thorough) survey_ = inventory.survey;
     if (!stopped_) require_testable(inventory, machine_);
     std::vector<Case> plan;
     if (!inventory.trouble && !stopped_) {
