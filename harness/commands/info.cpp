@@ -34,7 +34,8 @@ int show_info(const Options& options) {
   for (const std::string& text : inventory.unusable)
     errors.line("does not open: " + text, Colour::yellow);
   for (const std::string& text : machine.inherited.ignored_lines) {
-    errors.line("NCCL ignores this line, which is not NAME=value: " + text, Colour::yellow);
+    errors.line("NCCL ignores or misreads this line, which is not a bare NAME=value:  " + text,
+                Colour::yellow);
   }
   if (!inventory.trouble) return kExitSound;
   errors.line("the inventory is incomplete: " + inventory.trouble->reason, Colour::red);

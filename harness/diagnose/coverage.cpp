@@ -90,12 +90,13 @@ Findings coverage_findings(const Run& run, const Results& results) {
 Findings setting_findings(const Run& run, const std::vector<std::string>& ignored_lines) {
   Findings findings;
   if (!ignored_lines.empty()) {
-    Finding& finding = findings.emplace_back(
-        Finding{"ignored-setting",
-                Severity::warning,
-                {},
-                {"NCCL silently ignores these lines"},
-                "Write NAME=value: capitals, no spaces, no `export`, and no byte-order mark."});
+    Finding& finding =
+        findings.emplace_back(Finding{"ignored-setting",
+                                      Severity::warning,
+                                      {},
+                                      {"NCCL silently ignores or misreads these lines"},
+                                      "Write NAME=value: capitals, and no spaces, quotes, comment, "
+                                      "`export` or byte-order mark."});
     append(finding.evidence, ignored_lines);
   }
   Finding inherited{

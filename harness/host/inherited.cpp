@@ -40,9 +40,11 @@ void add_file(Inherited& inherited, const std::string& path) {
     const bool meant_as_setting =
         equals != std::string::npos || lower_case(line).find("nccl_") != std::string::npos;
     if (trimmed(line).starts_with('#') || !meant_as_setting) continue;
-    if (equals != std::string::npos && plain_name) {
-      add(inherited, {name, line.substr(equals + 1), path});
-    } else if (inherited.ignored_lines.size() < kMaxIgnoredLines) {
+    const bool taken = equals != std::string::npos && plain_name;
+    if (taken) add(inherited, {name, line.substr(equals + 1), path});
+    // Quotes and a trailing comment become part of the value.
+    const bool as_meant = taken && line.find_first_of("\"'#\r") == std::string::npos;
+    if (!as_meant && inherited.ignored_lines.size() < kMaxIgnoredLines) {
       inherited.ignored_lines.push_back(fmt::format("{}:{}: {:.100}", path, number, line));
     }
   }

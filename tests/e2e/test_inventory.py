@@ -90,7 +90,7 @@ def test_settings_are_inherited_in_nccl_s_order(bare):
     write(
         bare.folder / "nccl.conf",
         "My settings\r\n\r\n# NCCL_NET=x\r\nNCCL_ALGO=Ring\r\nNCCL_PROTO=Simple\r\n"
-        "export NCCL_P2P_DISABLE=1\r\nnccl_shm_disable = 1",
+        "export NCCL_P2P_DISABLE=1\r\nnccl_shm_disable = 1\r\nNCCL_IB_HCA=mlx5 # fast",
     )
     env = {"NCCLSTRESS_HOST_ROOT": str(bare.folder / "root"), "NCCL_PROTO": ""}
     run, complaints = info(bare, "--nccl", BIN / "libnccl_stand_in.so", env=env)
@@ -103,3 +103,5 @@ def test_settings_are_inherited_in_nccl_s_order(bare):
     ]
     assert "nccl.conf:6: export NCCL_P2P_DISABLE=1" in complaints
     assert "nccl.conf:7:" in complaints
+    assert "nccl.conf:8:" in complaints
+    assert values["NCCL_IB_HCA"] == "mlx5 # fast"
