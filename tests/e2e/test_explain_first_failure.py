@@ -239,3 +239,8 @@ def test_the_doctor_still_searches_after_an_assertion_that_wrong_data_may_cause(
     script = "import os; assert os.environ.get('NCCL_SHM_DISABLE') == '1'"
     run = cpu("doctor", "--", sys.executable, "-c", script)
     assert any("export NCCL_SHM_DISABLE=1" in finding["fix"] for finding in run.of_kind("finding"))
+
+
+def test_a_timeout_is_not_explained_by_the_closing_of_the_communicator():
+    closing = "a:1:9 [0] NCCL INFO [Service thread] Connection closed by localRank 0\n"
+    assert root_of(timeout(1) + closing)["fix"].startswith("Find the rank that did not arrive")

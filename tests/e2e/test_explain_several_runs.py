@@ -44,6 +44,28 @@ def test_runs_without_a_banner_are_told_apart(later_work):
     assert waited["cause"] == "application-error" and "earlier" not in waited["evidence"][0]
 
 
+def test_a_run_with_other_settings_is_known_by_its_second_line():
+    def run(name):
+        return f"reading the settings in {name}.yaml\n" + START + STEPS
+
+    assert earlier_failure(run("small") + traceback("KeyError: 1") + run("large")) == (
+        "application-error"
+    )
+
+
+@pytest.mark.parametrize(
+    "prompt", ["(base) ana@birch:~/fit$ ", "[ana@birch fit]$ ", "root@4f2a:/srv# ", "bash-4.4$ "]
+)
+def test_work_below_the_prompt_of_a_shell_is_a_new_run(prompt):
+    failed = traceback("KeyError: 1", "[rank0]: ") + first_exit(0, 1)
+    again = failed + prompt + "torchrun fit.py\n" + STEPS
+    assert earlier_failure(again) == "application-error"
+    assert root_of(again + traceback(NO_MEMORY, "[rank1]: "))["cause"] == "gpu-out-of-memory"
+    # People also paste what they looked up after the failure.
+    looked_up = failed + prompt + "pip list\n" + "a package and its version\n" * 9
+    assert root_of(looked_up)["cause"] == "application-error"
+
+
 def test_a_first_line_that_every_epoch_prints_starts_no_run():
     log = START + STEPS + START + STEPS + traceback("KeyError: 1") + START + STEPS
     assert "earlier" not in root_of(log)["evidence"][0]

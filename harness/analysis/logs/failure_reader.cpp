@@ -70,9 +70,7 @@ void FailureReader::read(std::string_view line, const std::vector<int>& matches)
   const bool failed = !matches.empty() && matched.failure_rule().has_value();
   timeline_.next_line(stamp_in(failed ? line : line.substr(0, kStampWithin)));
   at_source_text_ = false;
-  const bool ordinary = !failed && !matched.rule(LineKind::step) &&
-                        !matched.rule(LineKind::traceback) && !matched.rule(LineKind::frame);
-  if (first_line_.recurs_in(line, ordinary)) read_first_line_again();
+  look_for_new_start(matched, failed);
   if (matches.empty()) return;
   at_source_text_ = tracebacks_.is_source_text(timeline_.now().line) &&
                     !matched.rule(LineKind::frame) &&
@@ -81,13 +79,16 @@ void FailureReader::read(std::string_view line, const std::vector<int>& matches)
   if (failed && !at_source_text_) read_failure(matched);
 }
 
-void FailureReader::read_first_line_again() {
-  if (timeline_.has_ended()) {
-    timeline_.add_launch(LaunchOf::program);
-  } else if (timeline_.steps() > steps_before_first_line_ && timeline_.failures().empty()) {
-    first_line_.forget();
-  }
-  steps_before_first_line_ = timeline_.steps();
+void FailureReader::look_for_new_start(const Line& line, bool failed) {
+  const bool in_traceback = line.rule(LineKind::traceback) || line.rule(LineKind::frame) ||
+                            tracebacks_.is_source_text(timeline_.now().line);
+  const bool recurs = opening_lines_.recur_in(
+      line.text, {.ordinary = !failed && !in_traceback && !line.rule(LineKind::step),
+                  .below_failure = !timeline_.failures().empty(),
+                  .steps = timeline_.steps()});
+  const bool typed = line.rule(LineKind::prompt).has_value();
+  if ((recurs || typed) && timeline_.has_ended())
+    timeline_.add_launch(typed ? LaunchOf::command : LaunchOf::program);
 }
 
 void FailureReader::read_context(const Line& line) {
@@ -171,28 +172,11 @@ void FailureReader::read_failure(const Line& line) {
     failure.forget_cause();
   }
   if (traceback && traceback->routine) timeline_.mark_as_caught(failure.name);
-  look_for_later_process(line, traceback.value_or(Traceback{}), failure);
-  timeline_.add(std::move(failure));
-}
-
-// Without a launcher and ranks, a script that has ended leaves no process that could fail later.
-// An interrupt could still be that of a peer which hung, unless it came while the script started.
-void FailureReader::look_for_later_process(const Line& line, const Traceback& traceback,
-                                           const Incident& failure) {
-  several_processes_ = several_processes_ || ranks_have_met_ || traceback.distributed ||
-                       !line.author().tags.empty() || failure.kind == LineKind::exit;
-  const bool ends_script = traceback.from_script && !traceback.continues;
-  const bool by_itself =
-      failure.kind == LineKind::interrupt ? traceback.in_import : happens_by_itself(failure);
-  // The next script of the same job misses the file that a failed one should have written.
-  const bool misses_output =
-      failure.name == "FileNotFoundError" &&
-      std::ranges::any_of(timeline_.failures(), [](const Incident& f) {
-        return !f.in_earlier_run() && happens_by_itself(f) && !is_own_error(f);
-      });
-  if (script_has_ended_ && !several_processes_ && ends_script && by_itself && !misses_output)
-    timeline_.begin_run_here();
-  script_has_ended_ = script_has_ended_ || ends_script || failure.name == kWrongCommandLine;
+  const Traceback above = traceback.value_or(Traceback{});
+  timeline_.add(std::move(failure),
+                {.has_peers = ranks_have_met_ || above.distributed || !author.tags.empty(),
+                 .ends_script = above.from_script && !above.continues,
+                 .was_importing = above.in_import});
 }
 
 // Whether the lines above show that this line does not have its usual cause.

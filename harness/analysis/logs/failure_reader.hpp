@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "harness/analysis/logs/first_line.hpp"
+#include "harness/analysis/logs/opening_lines.hpp"
 #include "harness/analysis/logs/timeline.hpp"
 #include "harness/analysis/logs/tracebacks.hpp"
 
@@ -36,28 +36,23 @@ class FailureReader {
  private:
   class Line;
 
-  void read_first_line_again();
+  void look_for_new_start(const Line& line, bool failed);
   void read_context(const Line& line);
   void read_first_exit(std::string_view line);
   void read_failure(const Line& line);
-  void look_for_later_process(const Line& line, const Traceback& traceback,
-                              const Incident& failure);
   bool is_misleading(const Line& line, Cause cause) const;
   void classify(const Line& line, const std::optional<Traceback>& traceback,
                 Incident& failure) const;
 
   LogTimeline timeline_;
   TracebackReader tracebacks_;
-  FirstLine first_line_;
-  std::uint64_t steps_before_first_line_ = 0;
+  OpeningLines opening_lines_;
   std::vector<FirstExit> first_exits_;
   bool in_root_cause_ = false;
   std::optional<int> root_cause_rank_;
   std::uint64_t steps_before_init_ = 0;
   bool ranks_have_met_ = false;
   bool shm_was_refused_ = false;
-  bool several_processes_ = false;
-  bool script_has_ended_ = false;
   bool at_source_text_ = false;
 };
 

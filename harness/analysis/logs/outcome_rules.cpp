@@ -40,6 +40,10 @@ std::vector<Rule> signal_rules() {
        R"((?:Error|Exception): .*(?:SIGTERM|Termination signal)|SIGTERM \(@\w+\) received by PID|)"
        R"(srun: (?:Job step aborted|forcing job termination|Force Terminated))",
        "it got SIGTERM", kCleanUp},
+      // vLLM's handler of SIGTERM raises this.
+      {LineKind::terminated, "KeyboardInterrupt: (?:MQLLMEngine )?terminated", "it got SIGTERM"},
+      {LineKind::terminated, R"((?:[Ee]xit ?code|return code|with code) *[:=]? *130\b)",
+       "it got SIGINT, as from Ctrl-C", kCleanUp},
       {LineKind::interrupt,
        R"(KeyboardInterrupt(?::.*|\s*|.*\| \d+/\d+ \[.*)$|Detected KeyboardInterrupt|Keyboard interrupt)",
        "it got SIGINT, as from Ctrl-C", R"(except |raise |\*\*\* Keyboard)"},
@@ -161,8 +165,11 @@ std::vector<Rule> progress_rules() {
       {LineKind::launch, "Setting OMP_NUM_THREADS environment"},
       {LineKind::job_launch,
        R"(runner\.py:\d+:main\] cmd = |vLLM API server version|Started a local Ray instance)"},
+      {LineKind::prompt, R"(^(?:\([\w.-]+\) )*(?:\[?[\w.-]+@[\w.-]+[: ]\S*|bash-[\d.]+)[$#] )"},
       {LineKind::server_ready, "Application startup complete"},
-      {LineKind::stop_request, "received signal=SIG(?:TERM|INT)|SIGTERM received.*shutting down"},
+      {LineKind::stop_request,
+       "received signal=SIG(?:TERM|INT)|SIGTERM received.*shutting down|Shutting down FastAPI HTTP "
+       "server"},
       {LineKind::init, R"(Init (?:START|COMPLETE)|nRanks \d+ nNodes)"},
       {LineKind::step, R"((?i)(?:\b|_)(?:step|iter|iteration)[ :=\[]+0*[1-9]|loss['"]?[ :=]+\d)",
        "",
@@ -194,7 +201,7 @@ std::vector<Rule> progress_rules() {
        R"((?:finished|completed|done|end(?: of)?) training|\btraining (?:time:?|took) \d+:\d\d:\d\d|wandb: (?:Run summary|Synced \d))",
        "", R"((?i)\b(?:until|when|once|after|before|not|if|echo)\b|dry.run|warm)"},
       {LineKind::last_words,
-       R"(\bPASS(?:ED)?\b|(?i:(?:^|[\[\]):=*>-] ?|\dZ )(?:all )?(?:done|finished|completed)\W*$))"},
+       R"(\bPASS(?:ED)?\b|(?i:(?:^|[\[\]):=*>-] ?|\dZ )(?:all )?(?:done|finished|completed|success)\W*$))"},
       {LineKind::last_words,
        R"((?i)\b(?:evaluation|testing|inference|benchmark|experiments?|task|script)s? (?:is |has )?(?:completed?|finished|done)\b|)"
        R"((?:completed|finished) successfully|\btotal (?:\w+ )?time\b|\bend time\b|)"
@@ -205,7 +212,7 @@ std::vector<Rule> progress_rules() {
        R"(early stopping (?:at|triggered)|\bexit code:? 0\s*$)"},
       {LineKind::last_words,
        R"((?i)\b(?:results?|summary|predictions|report) (?:(?:are|is|were|was|has been|have been) )?(?:saved|written)\b|)"
-       R"(\b(?:saved|wrote) (?:\w+ )?(?:results|summary|predictions|report)\b|\bpredict_steps_per_second\b)",
+       R"(\b(?:saved|wrote) (?:\w+ )?(?:results|summary|predictions|report|final metrics|final model)\b|\bpredict_steps_per_second\b)",
        "", R"((?i)\b(?:will|intermediate|partial|epoch|step|iter))"},
       {LineKind::unfinished,
        R"((?i)\b(?:start(?:ing)?|running|begin(?:ning)?) (?:train|evaluation)|\b\d{1,2}%\|)"},

@@ -269,7 +269,7 @@ Rules lead_rules() {
       rule("Connection (?:closed|reset) by|Connection refused|remote process exited|"
            "connection abort",
            "A peer went away or never listened: its own log should hold the first error.",
-           "retrying"),
+           "retrying|by localRank"),
       rule("Segmentation fault|SIGSEGV|(?:exitcode *:|return code =) -11\\b",
            "A process crashed in native code: PYTHONFAULTHANDLER=1 or a core dump shows where."),
       rule(

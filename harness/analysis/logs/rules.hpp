@@ -45,6 +45,7 @@ enum class LineKind {
   // These show the progress and the outcome of the job.
   launch,        // Every host prints this once.
   job_launch,    // The whole job prints this once.
+  prompt,        // A shell waits for the next command.
   server_ready,  // All the workers of a server have started.
   stop_request,  // A server is asked to shut down.
   warning,

@@ -21,6 +21,8 @@ const Incident* last_end(const Incidents& failures) {
   return end;
 }
 
+bool is_banner(LaunchOf what) { return what == LaunchOf::host || what == LaunchOf::job; }
+
 void end_run_before(std::uint64_t line, Incidents& failures) {
   for (Incident& failure : failures) {
     if (failure.when.line < line && !failure.in_earlier_run()) failure.next_run_line = line;
@@ -46,9 +48,10 @@ void RunDetector::read_launch(LaunchOf what, const Incidents& failures) {
     return ends_present_run(f) && f.kind == LineKind::cancelled;
   });
   // Each rank of the new run may print the first line.
-  const bool is_known =
-      launch_ && launch_->follows_cancel == follows_cancel && !has_failed_since_launch(failures);
-  if (failures.empty() || (what == LaunchOf::program ? is_known : !latest_stamp_)) return;
+  const bool is_known = launch_ && launch_->what != LaunchOf::command &&
+                        launch_->follows_cancel == follows_cancel &&
+                        !has_failed_since_launch(failures);
+  if (failures.empty() || (is_banner(what) ? !latest_stamp_ : is_known)) return;
   // One host may start while the workers of another are still dying.
   const bool follows_end = std::ranges::any_of(failures, [&](const Incident& f) {
     return ends_present_run(f) && (what != LaunchOf::host || f.kind == LineKind::exit);
@@ -67,7 +70,11 @@ void RunDetector::read_step(std::uint64_t steps, Incidents& failures) {
     guess_run_from(end->last_line + 1, failures);
 }
 
-void RunDetector::read_failure(const Incident& failure, Incidents& failures) {
+void RunDetector::read_failure(const Incident& failure, const FailedProcess& process,
+                               Incidents& failures) {
+  several_processes_ = several_processes_ || process.has_peers || failure.kind == LineKind::exit;
+  if (is_of_later_script(failure, process, failures)) begin_run_here(failures);
+  script_has_ended_ = script_has_ended_ || process.ends_script || failure.name == kWrongCommandLine;
   if (failure.fatality == Fatality::mentioned) return;
   if (confirms_launch(failure)) accept_launch(failures);
   const Incident* end = last_end(failures);
@@ -81,6 +88,20 @@ void RunDetector::read_end_of_file(Incidents& failures) {
   if (is_starting_again(failures)) accept_launch(failures);
 }
 
+// Without a launcher and ranks, a script that has ended leaves no process that could fail later.
+// An interrupt could still be that of a peer which hung, unless it came while the script started.
+bool RunDetector::is_of_later_script(const Incident& failure, const FailedProcess& process,
+                                     const Incidents& failures) const {
+  if (!script_has_ended_ || several_processes_ || !process.ends_script) return false;
+  if (failure.kind == LineKind::interrupt) return process.was_importing;
+  // The next script of the same job misses the file that a failed one should have written.
+  const bool misses_output =
+      failure.name == "FileNotFoundError" && std::ranges::any_of(failures, [](const Incident& f) {
+        return !f.in_earlier_run() && happens_by_itself(f) && !is_own_error(f);
+      });
+  return happens_by_itself(failure) && !misses_output;
+}
+
 bool RunDetector::has_failed_since_launch(const Incidents& failures) const {
   return std::ranges::any_of(
       failures, [this](const Incident& f) { return launch_ && f.last_line >= launch_->line; });
@@ -90,7 +111,8 @@ bool RunDetector::has_failed_since_launch(const Incidents& failures) const {
 // started late would print no banner, and its launcher would soon end it.
 bool RunDetector::is_starting_again(const Incidents& failures) const {
   constexpr std::uint64_t kLinesOfLateRank = 3;
-  return launch_ && launch_->follows_end && !has_failed_since_launch(failures) &&
+  return launch_ && launch_->follows_end && launch_->what != LaunchOf::command &&
+         !has_failed_since_launch(failures) &&
          (launch_->what != LaunchOf::program || now_.line - launch_->line >= kLinesOfLateRank);
 }
 
@@ -104,7 +126,8 @@ double RunDetector::seconds_since_launch() const {
 // A run may fail before it does any work. A host that starts late also fails, because its peers
 // have gone, so the failure must be of a kind that this does not explain.
 bool RunDetector::confirms_launch(const Incident& failure) const {
-  if (!launch_ || !launch_->follows_end) return false;
+  // A command such as dmesg or nvidia-smi may show more about the failure above it.
+  if (!launch_ || !launch_->follows_end || launch_->what == LaunchOf::command) return false;
   if (has_known_cause(failure)) return happens_by_itself(failure);
   if (launch_->follows_cancel && failure.kind == LineKind::cancelled) return true;
   return launch_->what == LaunchOf::job &&
@@ -126,7 +149,7 @@ void RunDetector::accept_launch(Incidents& failures) {
   const Incident* end = last_end(failures);
   const bool after_end =
       launch_->follows_end && end != nullptr && earlier_by_clock(end->when, now_);
-  if (launch_->what == LaunchOf::program && passed >= 0) {
+  if (!is_banner(launch_->what) && passed >= 0) {
     guess_run_from(launch_->line, failures);
   } else if (passed > 0 || (passed == 0 && after_end)) {
     end_run_before(launch_->line, failures);

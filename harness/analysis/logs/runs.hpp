@@ -8,8 +8,19 @@
 
 namespace ncclstress {
 
-// The first two are shown by a launcher's banner, and the last by the first line of the log.
-enum class LaunchOf { host, job, program };
+enum class LaunchOf {
+  host,     // shown by a banner that a launcher prints on each host
+  job,      // shown by a banner that is printed once
+  program,  // shown by one of the first lines of the log
+  command,  // shown by the prompt of a shell
+};
+
+// What the lines of a failure show about its process.
+struct FailedProcess {
+  bool has_peers = false;
+  bool ends_script = false;
+  bool was_importing = false;
+};
 
 // Whether a failure has ended the present run.
 bool run_has_ended(const Incidents& failures);
@@ -22,7 +33,7 @@ class RunDetector {
   void read_launch(LaunchOf what, const Incidents& failures);
   // `steps` counts those of the whole file.
   void read_step(std::uint64_t steps, Incidents& failures);
-  void read_failure(const Incident& failure, Incidents& failures);
+  void read_failure(const Incident& failure, const FailedProcess& process, Incidents& failures);
   void read_end_of_file(Incidents& failures);
   // The present line cannot be from the same run as the failures above it.
   void begin_run_here(Incidents& failures) { guess_run_from(now_.line, failures); }
@@ -45,6 +56,8 @@ class RunDetector {
   bool is_starting_again(const Incidents& failures) const;
   double seconds_since_launch() const;
   bool confirms_launch(const Incident& failure) const;
+  bool is_of_later_script(const Incident& failure, const FailedProcess& process,
+                          const Incidents& failures) const;
   bool is_long_after(const Incident& end) const;
   void accept_launch(Incidents& failures);
   void guess_run_from(std::uint64_t line, Incidents& failures);
@@ -52,6 +65,8 @@ class RunDetector {
   LogMoment now_;
   std::optional<double> latest_stamp_;  // above the present line
   std::optional<Launch> launch_;
+  bool several_processes_ = false;
+  bool script_has_ended_ = false;
   bool guessed_ = false;
 };
 

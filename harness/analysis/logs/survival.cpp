@@ -43,8 +43,9 @@ std::uint64_t Aftermath::steps_after(const Incident& failure) const {
 bool Aftermath::survived(const Incident& failure) const {
   if (is_lasting(failure)) return false;
   const auto follows = [&](const MatchedLines& lines) { return occurs_below(lines, failure); };
-  if (failure.kind == LineKind::exit || failure.kind == LineKind::peer_lost) {
-    // A server that was asked to stop may complain that its workers have gone.
+  if (failure.kind == LineKind::exit || failure.kind == LineKind::peer_lost ||
+      failure.kind == LineKind::terminated) {
+    // A server that was asked to stop ends its workers, and may complain that they have gone.
     if (ends_just_above(stop_requests_, failure) && follows(end_)) return true;
   }
   if (failure.fatality == Fatality::fatal) {

@@ -51,8 +51,8 @@ Incidents LogTimeline::final_failures() const {
   return failures;
 }
 
-void LogTimeline::add(Incident failure) {
-  runs_.read_failure(failure, failures_);
+void LogTimeline::add(Incident failure, const FailedProcess& process) {
+  runs_.read_failure(failure, process, failures_);
   failure.when = now_;
   failure.last_line = now_.line;
   failure.steps = steps_;

@@ -17,7 +17,7 @@ class LogTimeline {
   void add_launch(LaunchOf what) { runs_.read_launch(what, failures_); }
   void add_step() { runs_.read_step(++steps_, failures_); }
   // Adds a failure at the present line.
-  void add(Incident failure);
+  void add(Incident failure, const FailedProcess& process);
   // The present line cannot be from the same run as the failures above it.
   void begin_run_here() { runs_.begin_run_here(failures_); }
   // The program has turned out to catch exceptions of this type and to go on.

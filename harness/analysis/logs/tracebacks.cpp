@@ -28,6 +28,11 @@ bool is_installed(const std::string& path) {
 
 // A traceback starts at the frame that caught the exception, or at the top if none did.
 bool is_top_frame(const std::string& path, const std::string& function) {
+  // A job's script goes on after one of these commands has failed.
+  static const RE2 kHelperCommand(
+      R"(/bin/(?:wandb|huggingface-cli|hf|pip[\d.]*|conda|tensorboard|gpustat|nvitop)$)",
+      RE2::Latin1);
+  if (line_shows(path, kHelperCommand)) return false;
   if (function == "<module>") return path.find("-packages") == std::string::npos;
   return function == "_run_module_as_main" || function == "_bootstrap" ||
          (function == "_wrap" && path.ends_with("spawn.py"));
