@@ -204,24 +204,26 @@ void Session::require(const Message& message, Primitive primitive, int ranks) {
 // This spins, because a blocking wait would add its wake-up time to the gap between ranks. Once the
 // wait is long, it also checks for errors and for which ranks have arrived, and it leaves the CPU
 // to NCCL's threads.
-void Session::wait() {
+void Session::wait_until(const std::function<bool()>& done, double began) {
   constexpr double kPatience = 0.05;
-  const double began = now();
-  for (const Rank& rank : ranks_) {
-    while (!rank.device->idle()) {
-      if (now() - began < kPatience) {
-        std::this_thread::yield();
-        continue;
-      }
-      note_arrivals();
-      if (world_.communicator) world().poll();
-      if (subset_) subset_->poll();
-      for (const auto& [key, group] : groups_) {
-        if (group.communicator) group.communicator->poll();
-      }
-      std::this_thread::sleep_for(std::chrono::microseconds(200));
+  while (!done()) {
+    if (now() - began < kPatience) {
+      std::this_thread::yield();
+      continue;
     }
+    note_arrivals();
+    if (world_.communicator) world().poll();
+    if (subset_) subset_->poll();
+    for (const auto& [key, group] : groups_) {
+      if (group.communicator) group.communicator->poll();
+    }
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
+}
+
+void Session::wait() {
+  const double began = now();
+  for (const Rank& rank : ranks_) wait_until([&rank] { return rank.device->idle(); }, began);
 }
 
 void Session::enqueue_alignment() {
@@ -236,19 +238,13 @@ void Session::enqueue_alignment() {
   });
 }
 
-// The end time of a slowed rank is recorded last, after the rank has idled for its fraction of the
-// time taken.
-void Session::mark_end(double began, Slowdowns slowed) {
-  for (const Rank& rank : ranks_) {
-    if (std::ranges::count(slowed, rank.device, &Slowdowns::value_type::second) == 0)
-      rank.device->mark(Mark::end);
-  }
-  if (slowed.empty()) return;
-  wait();
-  const double taken = now() - began;
-  std::ranges::sort(slowed);
+// A slowed rank idles for its share of the time that its own clock shows, and then ends again.
+void Session::slow_down(const Slowdowns& slowed) {
   for (const auto& [share, device] : slowed) {
-    while (now() < began + taken * (1 + share)) std::this_thread::yield();
+    wait_until([slow = device] { return slow->passed(Mark::end); }, now());
+    const std::chrono::duration<double> idle(share *
+                                             device->seconds_between(Mark::start, Mark::end));
+    device->stall(std::chrono::duration_cast<std::chrono::nanoseconds>(idle));
     device->mark(Mark::end);
   }
 }
@@ -277,13 +273,13 @@ Timing Session::time(const std::function<void()>& enqueue, Start start) {
   if (pause.count() > 0) {
     for (const Rank& rank : ranks_) rank.device->stall(pause);
   }
-  const double began = now() + std::chrono::duration<double>(pause).count();
   for (const Rank& rank : ranks_) rank.device->mark(Mark::start);
   if (!backend_.asynchronous()) note_arrivals();
   const double launched = now();
   enqueue();
   Timing timing{.launch_s = now() - launched};
-  mark_end(began, slowed);
+  for (const Rank& rank : ranks_) rank.device->mark(Mark::end);
+  slow_down(slowed);
   wait();
   arrival_.reset();
   progress::finished();

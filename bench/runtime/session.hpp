@@ -128,7 +128,8 @@ class Session {
   void note_arrivals();
   void enqueue_alignment();
   using Slowdowns = std::vector<std::pair<double, Device*>>;
-  void mark_end(double began, Slowdowns slowed);
+  void slow_down(const Slowdowns& slowed);
+  void wait_until(const std::function<bool()>& done, double began);
 
   Backend& backend_;
   Job job_;
