@@ -17,6 +17,7 @@ foreach(kind profiler tuner)
   install(TARGETS ${plugin} DESTINATION lib/ncclstress)
   add_dependencies(ncclstress ${plugin})
 endforeach()
+target_sources(ncclstress-tuner PRIVATE ${PROJECT_SOURCE_DIR}/protocol/tuner_table.cpp)
 
 configure_file(python/sitecustomize.py
   ${PROJECT_BINARY_DIR}/lib/ncclstress/python/sitecustomize.py COPYONLY)

@@ -39,4 +39,13 @@ struct Rule {
   Choice choice;
 };
 
+struct Table {
+  std::array<Rule, kMostRules> rules;
+  std::size_t size;
+};
+
+// Returns what is wrong with `text`, or null. After an error, `table` has no rules. The plugin
+// contains this function too, so it uses only libc.
+const char* read_table(const char* text, Table& table);
+
 }  // namespace ncclstress::tuner

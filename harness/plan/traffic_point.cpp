@@ -58,8 +58,11 @@ class TrafficPlanner {
  private:
   void require_ranks(int line, const std::vector<int>& ranks) const {
     if (std::ranges::max(ranks) < ranks_) return;
-    file_.refuse(line, fmt::format("there is no rank {}, because this run has {}",
-                                   std::ranges::max(ranks), count_text(ranks_, "rank")));
+    file_.refuse(
+        line,
+        fmt::format(
+            "there is no rank {}, because this run has {}. Choose more devices with --devices",
+            std::ranges::max(ranks), count_text(ranks_, "rank")));
   }
 
   const GroupSet& named_set(const TrafficFile::Line& line) const {

@@ -212,7 +212,9 @@ TrafficFile built_in_traffic(const TrafficSource& source, const Mesh& mesh, Back
   ModelSize model = gpu ? step.on_gpus : step.on_cpus;
   for (const auto& [key, value] : source.parameters) model.*model_parameters().at(key) = value;
   const std::string title = "--traffic " + source.name;
-  if (mesh.size(step.axis) == 1 && (source.name != "llm-3d" || mesh.ranks() == 1)) {
+  if (mesh.ranks() == 1)
+    throw UsageError(title + " needs at least two ranks. Choose more devices with --devices.");
+  if (mesh.size(step.axis) == 1 && source.name != "llm-3d") {
     throw UsageError(fmt::format("{} needs at least two ranks on the axis {}, and the mesh is {}.",
                                  title, name(step.axis), mesh.text()));
   }

@@ -33,8 +33,7 @@ double bytes_in(const std::string& text) {
   }
   const auto bytes = with_unit(text, units);
   if (!bytes || *bytes < 1)
-    throw std::invalid_argument(
-        "give a size of at least a byte, such as 8, 4K or 1G, or a range such as 8:1G");
+    throw std::invalid_argument("give a size of at least a byte, such as 8, 4K or 1G");
   return *bytes;
 }
 

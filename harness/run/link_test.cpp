@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "common/lists.hpp"
 #include "common/text.hpp"
@@ -72,6 +73,23 @@ PairResults test_pairs(const CaseContext& context, const Result& failure) {
   return pairs;
 }
 
+Devices devices_in(const std::vector<Devices>& pairs) {
+  Devices all;
+  for (const Devices& pair : pairs) append(all, pair);
+  return sorted_set(all);
+}
+
+// A device that is in every failing pair, and in more than one, is the origin.
+std::optional<int> common_device(const std::vector<Devices>& pairs) {
+  if (pairs.size() < 2) return std::nullopt;
+  for (const int device : pairs.front()) {
+    if (std::ranges::all_of(pairs,
+                            [device](const Devices& pair) { return contains(pair, device); }))
+      return device;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool may_be_damaged_in_transit(const Result& result) {
@@ -92,25 +110,29 @@ void name_corrupting_links(const CaseContext& context, const Result& failure, Fi
   // If all pairs fail, the cause is something that they have in common.
   if (pairs.wrong.empty() || (pairs.right.empty() && pairs.wrong.size() > 1)) return;
   Finding finding = *first;
-  finding.devices.clear();
   std::vector<std::string> lines;
-  for (const Devices& pair : pairs.wrong) {
+  if (const std::optional<int> origin = common_device(pairs.wrong)) {
+    finding.devices = {*origin};
     lines.push_back(fmt::format(
-        "data between device {} and device {} arrives wrong, also when the two are tested alone",
-        pair[0], pair[1]));
-    append(finding.devices, pair);
+        "data between device {} and each of {} arrives wrong, also when the two are tested alone",
+        *origin, devices_text(without(devices_in(pairs.wrong), finding.devices))));
+    finding.fix = fmt::format(
+        "Distrust what this machine has computed. Look for Xid and PCIe errors in dmesg, and "
+        "reseat device {} with its bridges, cables or riser. Replace it if the fault follows it to "
+        "another slot.",
+        *origin);
+  } else {
+    finding.devices = devices_in(pairs.wrong);
+    for (const Devices& pair : sorted_set(pairs.wrong)) {
+      lines.push_back(fmt::format(
+          "data between device {} and device {} arrives wrong, also when the two are tested alone",
+          pair[0], pair[1]));
+    }
+    finding.fix = corrupting_link_fix(context.machine.by_host(finding.devices).size() > 1);
   }
-  // A device that is in every failing pair, and in more than one, is the origin.
-  for (const int device : pairs.wrong.front()) {
-    const auto has_device = [device](const Devices& pair) { return contains(pair, device); };
-    if (pairs.wrong.size() > 1 && std::ranges::all_of(pairs.wrong, has_device))
-      finding.devices = {device};
-  }
-  finding.devices = sorted_set(finding.devices);
   lines.push_back(
       fmt::format("{} passed the same test", count_text(pairs.right.size(), "other pair")));
   finding.evidence.insert(finding.evidence.begin(), lines.begin(), lines.end());
-  finding.fix = corrupting_link_fix(context.machine.by_host(finding.devices).size() > 1);
   std::erase_if(findings, is_corruption);
   findings.insert(findings.begin(), finding);
 }

@@ -10,7 +10,7 @@
 #include <cstdlib>
 
 #include "plugins/tuner/interface.hpp"
-#include "plugins/tuner/table.hpp"
+#include "protocol/tuner_table.hpp"
 
 namespace ncclstress::tuner {
 namespace {

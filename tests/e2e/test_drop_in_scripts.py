@@ -55,6 +55,14 @@ def test_a_split_runs_its_groups_at_once(cpu, variable, value, groups, colours):
 
 
 @NEEDS_MPI
+@pytest.mark.parametrize(("split", "note"), [("AND 0x7", "only one rank"), ("DIV 2", "one group")])
+def test_a_split_that_tests_no_groups_says_so(cpu, split, note):
+    launcher = [*over("lo"), "-n", "2"]
+    done = perf(cpu, "all_reduce", "-b 8 -e 8 -n 2", {"NCCL_TESTS_SPLIT": split}, launcher)
+    assert done.returncode == 0 and note in done.stdout, done.stdout + done.stderr
+
+
+@NEEDS_MPI
 def test_a_split_follows_the_numbers_of_the_tasks_and_only_ranks_have_the_word_on(cpu):
     by_node = 'export NCCL_HOSTID=host$((OMPI_COMM_WORLD_RANK % 2)); exec "$@"'
     launcher = [*over("lo"), "-n", "4", "sh", "-c", by_node, "sh"]

@@ -37,6 +37,31 @@ def test_one_flipped_bit_names_its_device(each_backend):
     assert mismatch["call"] in run.failures[0]["reason"]
 
 
+def test_the_advice_after_a_fault_leaves_out_the_mesh_that_no_longer_fits(cpu):
+    run = cpu("--devices", "0-3", "--mesh", "tp=2,dp=2", "--inject", "corrupt:device=1")
+    assert "--devices 0,2-3, without --mesh" in run.finding("data-corruption")["fix"]
+
+
+@NEEDS_SIMULATOR
+def test_a_gpu_that_fails_with_every_peer_is_named_in_the_words_too(bare):
+    run = simulate(bare, "hgx-h100", *LLM_3D, "--inject", "corrupt:device=5,times=1")
+    finding = run.finding("data-corruption")
+    assert finding["devices"] == [5] and "reseat device 5 " in finding["fix"]
+    assert finding["evidence"][0].startswith("data between device 5 and each of devices 0-4,6-7 ")
+
+
+@NEEDS_SIMULATOR
+@pytest.mark.parametrize("launch", ["thread", "process"])
+@pytest.mark.parametrize("step", ["ddp", "decode"])
+def test_a_slowed_device_adds_its_share_to_the_modelled_time(bare, step, launch):
+    def step_time(*fault):
+        run = simulate(bare, "a6000x4", "--traffic", step, "--launch", launch, *fault)
+        return run.measured[0]["time_us"]["mean"]
+
+    slowed = step_time("--inject", "slow:device=3,percent=30")
+    assert slowed == pytest.approx(1.3 * step_time(), rel=0.03)
+
+
 @pytest.mark.parametrize("after", range(0, 70, 9))
 def test_every_part_of_the_run_is_verified(cpu, after):
     fault = f"corrupt:device=0,after={after},times=1,site=input"

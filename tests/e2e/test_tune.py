@@ -75,12 +75,19 @@ def test_traffic_is_tuned_for_its_groups_and_plain_settings_work(bare, tmp_path)
     (tmp_path / "step").write_text("mesh tp=2\nall_gather tp 1M times=4\nsend dp 1M to=next")
     step = ["--traffic", "step"]
     run = simulate(bare, "a6000x4", *TUNE, *step)
-    assert "The whole step" in run.stdout
+    assert "The whole step" in run.stdout and "may gain nothing" not in run.stdout
     assert "\n2 1 all_gather 786432 1572863 " in (tmp_path / "found/tuner-table.txt").read_text()
     conf = {"NCCL_CONF_FILE": str(tmp_path / "found" / "nccl.conf")}
     [before], [after] = (simulate(bare, "a6000x4", *step, env=env).measured for env in ({}, conf))
     assert after["settings"]["NCCL_PROTO"] == "allgather:Simple"
     assert after["time_us"]["mean"] < 0.9 * before["time_us"]["mean"]
+
+
+@NEEDS_SIMULATOR
+def test_a_gain_that_the_whole_step_does_not_show_is_said_to_be_doubtful(bare, tmp_path):
+    (tmp_path / "step").write_text("mesh tp=2\nall_gather tp 1M\nsend dp 256M to=next")
+    run = simulate(bare, "a6000x4", *TUNE, "--traffic", "step")
+    assert "not clearly faster with the plugin" in run.finding("tuning-found")["evidence"][1]
 
 
 @NEEDS_SIMULATOR
@@ -114,6 +121,8 @@ def test_the_plugin_leaves_the_choice_to_nccl_and_says_so(bare, tmp_path, table,
     run = simulate(bare, "hgx-h100", *FEW, "--logs", "logs", env=with_table(table))
     assert times_of(run) == times_of(simulate(bare, "hgx-h100", *FEW))
     assert "".join(log.read_text() for log in (tmp_path / "logs").iterdir()).count(words) == 1
+    if "no rule" not in words:
+        assert words in run.finding("option-not-applied")["evidence"][0]
 
 
 @NEEDS_SIMULATOR

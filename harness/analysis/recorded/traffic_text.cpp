@@ -152,7 +152,10 @@ std::string traffic_text(const hangs::JobTrace& trace) {
   require_every_rank(trace);
   const JobOperations operations = join_calls(trace);
   const RecordedStep step = find_step(operations);
-  if (step.operations.empty()) throw NoTraffic("no call between two ranks was recorded");
+  if (step.operations.empty())
+    throw NoTraffic(
+        "no call between two ranks was recorded. Each rank must be a process, and calls in CUDA "
+        "graphs are not recorded");
   if (step.operations.size() > kMaxTrafficCalls)
     throw NoTraffic(fmt::format("a step of the job has over {} calls", kMaxTrafficCalls));
   TrafficWriter writer(trace, std::max(trace.world_size, trace.ranks.rbegin()->first + 1));

@@ -7,6 +7,7 @@
 #include "common/text.hpp"
 #include "harness/analysis/sweep/findings.hpp"
 #include "harness/analysis/sweep/hosts.hpp"
+#include "protocol/tuner_table.hpp"
 
 namespace ncclstress {
 namespace {
@@ -84,6 +85,20 @@ void add_unreached(Findings& findings, const Results& results, Transport transpo
   }
 }
 
+// The plugin says this too, but only in the log of a worker.
+void add_damaged_tuner_table(Findings& findings, const Run& run) {
+  const auto setting =
+      std::ranges::find(run.settings, tuner::kTableVariable, &InheritedSetting::name);
+  if (run.backend != BackendKind::nccl || setting == run.settings.end()) return;
+  tuner::Table table{};
+  const char* error = tuner::read_table(setting->value.c_str(), table);
+  if (error == nullptr) return;
+  findings.push_back(with_fix(
+      finding_of(Cause::option_not_applied,
+                 {fmt::format("{} {}, so NCCL made its own choices", setting->name, error)}),
+      "Source the tuner.sh that `ncclstress tune` wrote, or correct the table."));
+}
+
 }  // namespace
 
 Findings coverage_findings(const Run& run, const Results& results) {
@@ -107,6 +122,7 @@ Findings setting_findings(const Run& run, const std::vector<std::string>& ignore
         finding_of(Cause::ignored_setting, {"NCCL silently ignores or misreads these lines"}));
     append(finding.evidence, ignored_lines);
   }
+  add_damaged_tuner_table(findings, run);
   Finding inherited =
       finding_of(Cause::inherited_settings, {"the default transport ran with these settings"});
   for (const InheritedSetting& setting : run.settings) {

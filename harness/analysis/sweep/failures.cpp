@@ -31,6 +31,16 @@ bool works_without_p2p(const Result& failure, const Results& results) {
   return seen && uses_p2p(failure);
 }
 
+std::string advice_for_the_rest(const Result& failure) {
+  const Devices others = without(failure.devices, failure.suspect_devices);
+  if (others.empty()) return "";
+  // A mesh or a traffic file may not fit the smaller number of ranks.
+  const bool has_groups =
+      failure.workload == kTrafficWorkload || (failure.message && failure.message->axis);
+  return fmt::format(" Test the rest with --devices {}{}.", ranges_text(others),
+                     has_groups ? ", without --mesh and --traffic" : "");
+}
+
 std::string advice_for(const Result& failure) {
   if (!failure.suspect_hosts.empty()) {
     return fmt::format("Look for Xid errors in dmesg on {}, and run `ncclstress doctor` there.",
@@ -41,11 +51,8 @@ std::string advice_for(const Result& failure) {
            "which hosts. --logs DIR keeps whole logs.";
   }
   if (!failure.suspect_devices.empty()) {
-    const Devices others = without(failure.devices, failure.suspect_devices);
-    return fmt::format(
-        "Look for Xid errors in dmesg and check {}.{}", devices_text(failure.suspect_devices),
-        others.empty() ? ""
-                       : fmt::format(" Test the rest with --devices {}.", ranges_text(others)));
+    return fmt::format("Look for Xid errors in dmesg and check {}.{}",
+                       devices_text(failure.suspect_devices), advice_for_the_rest(failure));
   }
   if (failure.phase == Phase::inventory) {
     return "Check that nvidia-smi works, that the driver supports this build's CUDA version and "

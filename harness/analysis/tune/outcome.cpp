@@ -83,6 +83,12 @@ Finding finding_for(const Outcome& outcome) {
                      : fmt::format("the tuner plugin is faster than the defaults for {} of {}",
                                    rules.size(), count_text(outcome.calls, "call"))});
   append(finding.evidence, reasons_for_dropping(outcome));
+  for (const StepChange& step : outcome.steps) {
+    if (step.change.verdict == Shift::faster || step.change.verdict == Shift::slower) continue;
+    finding.evidence.push_back(fmt::format(
+        "the whole step {} was not clearly faster with {}, so your job may gain nothing", step.name,
+        step.with_plugin ? "the plugin" : "the plain settings"));
+  }
   if (outcome.folder) finding.evidence.push_back("the settings are in " + *outcome.folder);
   return finding;
 }

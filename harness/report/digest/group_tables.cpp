@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "common/text.hpp"
 #include "harness/analysis/describe.hpp"
 #include "harness/report/digest/words.hpp"
@@ -54,9 +56,9 @@ GroupTable step_table(const StepRepeats& step) {
 
 GroupTable overlap_table(const Result& result, const Overlap& overlap) {
   const auto row = [](const char* what, double alone_us, double together_us) {
-    return std::vector<std::string>{what, microseconds_text(alone_us),
-                                    microseconds_text(together_us),
-                                    fmt::format("{:+.0f}%", 100 * (together_us / alone_us - 1))};
+    return std::vector<std::string>{
+        what, microseconds_text(alone_us), microseconds_text(together_us),
+        fmt::format("{:+}%", std::lround(100 * (together_us / alone_us - 1)))};
   };
   return {fmt::format("{0} beside {1} of {2} x {2} matrices", point_text(result),
                       count_text(overlap.products, "product"), overlap.matrix),

@@ -88,6 +88,9 @@ class TableReporter final : public Reporter {
       comment(fmt::format("Reducing maxBytes to {} due to memory limitation", largest));
     if (perf_.split && c.points.front().group_sets.empty())
       comment("The split has no effect, because it puts all tasks in one group.");
+    const auto& sets = c.points.front().group_sets;
+    if (perf_.split && !sets.empty() && sets.front().groups.size() == c.devices.size())
+      comment("Nothing is communicated, because the split gives each group only one rank.");
     if (perf_.cycles == 0)
       comment(fmt::format("With -N 0, this runs until it is interrupted, or for {} measurements.",
                           c.points.size()));

@@ -1,4 +1,4 @@
-#include "plugins/tuner/table.hpp"
+#include "protocol/tuner_table.hpp"
 
 #include <strings.h>
 
