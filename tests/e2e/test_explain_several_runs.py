@@ -66,6 +66,23 @@ def test_work_below_the_prompt_of_a_shell_is_a_new_run(prompt):
     assert root_of(looked_up)["cause"] == "application-error"
 
 
+def test_a_progress_bar_that_runs_below_the_end_of_a_script_is_a_new_run():
+    def bars(count):
+        return "".join(f"{n}%|##  | {n}/100 [00:{n:02}<01:00]\r" for n in range(1, count)) + "\n"
+
+    assert earlier_failure(traceback("KeyError: 1") + bars(40)) == "application-error"
+    assert root_of(traceback("KeyError: 1") + bars(3))["cause"] == "application-error"
+    # The other ranks may work on for a while.
+    assert root_of(traceback("KeyError: 1", "[rank1]: ") + bars(40))["cause"] == "application-error"
+
+
+@pytest.mark.parametrize(("time", "cause"), [("11:00:20", "none"), ("12:30:00", "inconclusive")])
+def test_the_end_of_one_run_does_not_make_the_next_one_healthy(time, cause):
+    log = f"2025-03-09 10:00:00 {START}{STEPS}2025-03-09 11:00:00 Training complete\n"
+    log += f"2025-03-09 {time} {START}" + "a line about the model\n" * 5
+    assert root_of(log)["cause"] == cause
+
+
 def test_a_first_line_that_every_epoch_prints_starts_no_run():
     log = START + STEPS + START + STEPS + traceback("KeyError: 1") + START + STEPS
     assert "earlier" not in root_of(log)["evidence"][0]

@@ -9,7 +9,7 @@ namespace {
 constexpr std::uint64_t kTrailingSteps = 16;
 
 // Drops the files in which more than `most` steps follow the lines, or that end in the middle of
-// other work: there, only a stage ended.
+// other work or of another run: there, only a stage ended.
 MatchedLines at_the_end(MatchedLines lines, const Evidence& log, std::uint64_t most) {
   const MatchedLines unfinished = log.of(LineKind::unfinished);
   std::erase_if(lines.files, [&](const auto& own) {
@@ -17,6 +17,7 @@ MatchedLines at_the_end(MatchedLines lines, const Evidence& log, std::uint64_t m
     const std::uint64_t begun = unfinished.in(own.first).last;
     const std::uint64_t allowed = own.second.steps == 0 ? 0 : most;
     return log.steps_after(own.first, own.second) > allowed ||
+           timeline.started_again_below(own.second.last) ||
            (begun > own.second.last && begun + 1 >= timeline.now().line);
   });
   return lines;

@@ -82,18 +82,20 @@ void FailureReader::read(std::string_view line, const std::vector<int>& matches)
 void FailureReader::look_for_new_start(const Line& line, bool failed) {
   const bool in_traceback = line.rule(LineKind::traceback) || line.rule(LineKind::frame) ||
                             tracebacks_.is_source_text(timeline_.now().line);
-  const bool recurs = opening_lines_.recur_in(
+  const OpeningLines::Match match = opening_lines_.match(
       line.text, {.ordinary = !failed && !in_traceback && !line.rule(LineKind::step),
                   .below_failure = !timeline_.failures().empty(),
                   .steps = timeline_.steps()});
   const bool typed = line.rule(LineKind::prompt).has_value();
-  if ((recurs || typed) && timeline_.has_ended())
+  if (match != OpeningLines::Match::none) timeline_.add_opening_line();
+  if ((match == OpeningLines::Match::start || typed) && timeline_.has_ended())
     timeline_.add_launch(typed ? LaunchOf::command : LaunchOf::program);
 }
 
 void FailureReader::read_context(const Line& line) {
   const std::uint64_t number = timeline_.now().line;
   if (line.rule(LineKind::step) && !at_source_text_) timeline_.add_step();
+  if (line.rule(LineKind::step) && line.rule(LineKind::progress_bar)) timeline_.add_progress_bar();
   if (line.rule(LineKind::launch)) timeline_.add_launch(LaunchOf::host);
   if (line.rule(LineKind::job_launch)) timeline_.add_launch(LaunchOf::job);
   if (line.rule(LineKind::server_ready) && timeline_.has_ended()) timeline_.begin_run_here();

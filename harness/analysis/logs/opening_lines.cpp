@@ -27,21 +27,21 @@ bool has_letters(std::string_view line, std::string_view letters) {
 
 }  // namespace
 
-bool OpeningLines::recur_in(std::string_view line, const Place& place) {
+OpeningLines::Match OpeningLines::match(std::string_view line, const Place& place) {
   line = line.substr(0, kLongestLine);
   const auto known =
       std::ranges::find_if(known_, [&](const Known& k) { return has_letters(line, k.letters); });
   if (known == known_.end()) {
     remember(line, place);
-    return false;
+    return Match::none;
   }
   // A line that every epoch prints shows no start. A warning still does: it is not buffered, so
   // that of an earlier epoch cannot be printed after a failure.
   const bool follows_work = std::exchange(known->steps, place.steps) < place.steps;
   if (follows_work && !place.below_failure &&
       lower_case(known->letters).find("warning") == std::string::npos)
-    known_.erase(known);
-  return true;
+    known->follows_work = true;
+  return known->follows_work ? Match::start_or_epoch : Match::start;
 }
 
 void OpeningLines::remember(std::string_view line, const Place& place) {

@@ -18,13 +18,20 @@ class OpeningLines {
     std::uint64_t steps = 0;  // above the line
   };
 
+  enum class Match {
+    none,
+    start,
+    start_or_epoch,  // The line has also followed work that did not fail.
+  };
+
   // Whether `line` is one of the first lines again.
-  bool recur_in(std::string_view line, const Place& place);
+  Match match(std::string_view line, const Place& place);
 
  private:
   struct Known {
     std::string letters;
     std::uint64_t steps = 0;  // above its last occurrence
+    bool follows_work = false;
   };
 
   void remember(std::string_view line, const Place& place);

@@ -131,7 +131,8 @@ std::vector<Rule> python_rules() {
        R"(\xE2\x94\x80 (?:Parsing error|Unrecognized options|Required options) \xE2)",
        kWrongCommandLine},
       {LineKind::bad_command,
-       R"(python[\d.]*: (?:can't open file |No module named |Error while finding module)|error: execve\(\))",
+       R"(python[\d.]*: (?:can't open file |No module named |Error while finding module)|error: execve\(\)|)"
+       R"(executable file not found in \$PATH)",
        kMissingProgram},
       {LineKind::bad_command,
        R"(: command not found\s*$|line \d+: .*: No such file or directory\s*$)"},
@@ -180,6 +181,7 @@ std::vector<Rule> progress_rules() {
       {LineKind::step, R"(\d+ +\d+ +(?:float|half|double|bfloat16|u?int\d+) +\S+ +-?\d)"},
       {LineKind::step, R"((?i)\bepoch[ :=\[]+(?:[2-9]|1\d))", "", "--"},
       {LineKind::step, R"("POST /\S* HTTP/[\d.]+" [24]00|Avg generation throughput: [1-9])"},
+      {LineKind::progress_bar, R"(\d%\|.*\| \d+/\d+ \[\d+:\d\d)"},
       {LineKind::counter,
        R"((?i)\b(?:epoch|step|iter|iteration)\W*\d+ ?/ *\d|Training(?: Progress)?: 100%)"},
       {LineKind::side_work,

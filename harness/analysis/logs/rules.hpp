@@ -52,6 +52,7 @@ enum class LineKind {
   control_c,
   init,
   step,
+  progress_bar,
   counter,
   side_work,
   succeeded,  // Only work that went well prints this.

@@ -21,6 +21,9 @@ const Incident* last_end(const Incidents& failures) {
   return end;
 }
 
+// A rank that starts late prints about this many lines before its launcher ends it.
+constexpr std::uint64_t kLinesOfLateRank = 3;
+
 bool is_banner(LaunchOf what) { return what == LaunchOf::host || what == LaunchOf::job; }
 
 void end_run_before(std::uint64_t line, Incidents& failures) {
@@ -70,10 +73,31 @@ void RunDetector::read_step(std::uint64_t steps, Incidents& failures) {
     guess_run_from(end->last_line + 1, failures);
 }
 
+// Progress bars go to the standard error, as tracebacks do, so none is printed late.
+void RunDetector::read_progress_bar(Incidents& failures) {
+  constexpr int kBarsOfLastStep = 16;
+  const Incident* end = last_end(failures);
+  if (end == nullptr || !script_has_ended_ || several_processes_) return;
+  if (++bars_since_script_ended_ > kBarsOfLastStep) guess_run_from(end->last_line + 1, failures);
+}
+
+// A first line may also be printed late from a buffer, or again while the job saves its model.
+void RunDetector::read_opening_line() {
+  constexpr double kSecondsBetweenRuns = 60;
+  if (now_.latest && now_.earliest && latest_stamp_ &&
+      seconds_between(*latest_stamp_, *now_.earliest) > kSecondsBetweenRuns)
+    last_start_ = now_.line;
+}
+
+bool RunDetector::started_again_below(std::uint64_t line) const {
+  return last_start_ > line && now_.line - last_start_ >= kLinesOfLateRank;
+}
+
 void RunDetector::read_failure(const Incident& failure, const FailedProcess& process,
                                Incidents& failures) {
   several_processes_ = several_processes_ || process.has_peers || failure.kind == LineKind::exit;
   if (is_of_later_script(failure, process, failures)) begin_run_here(failures);
+  if (process.ends_script) bars_since_script_ended_ = 0;
   script_has_ended_ = script_has_ended_ || process.ends_script || failure.name == kWrongCommandLine;
   if (failure.fatality == Fatality::mentioned) return;
   if (confirms_launch(failure)) accept_launch(failures);
@@ -110,7 +134,6 @@ bool RunDetector::has_failed_since_launch(const Incidents& failures) const {
 // A run that is still starting has shown neither work nor a failure. A rank of the same run that
 // started late would print no banner, and its launcher would soon end it.
 bool RunDetector::is_starting_again(const Incidents& failures) const {
-  constexpr std::uint64_t kLinesOfLateRank = 3;
   return launch_ && launch_->follows_end && launch_->what != LaunchOf::command &&
          !has_failed_since_launch(failures) &&
          (launch_->what != LaunchOf::program || now_.line - launch_->line >= kLinesOfLateRank);

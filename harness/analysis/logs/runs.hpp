@@ -33,6 +33,9 @@ class RunDetector {
   void read_launch(LaunchOf what, const Incidents& failures);
   // `steps` counts those of the whole file.
   void read_step(std::uint64_t steps, Incidents& failures);
+  void read_progress_bar(Incidents& failures);
+  // The present line repeats one of the first lines of the file.
+  void read_opening_line();
   void read_failure(const Incident& failure, const FailedProcess& process, Incidents& failures);
   void read_end_of_file(Incidents& failures);
   // The present line cannot be from the same run as the failures above it.
@@ -42,6 +45,9 @@ class RunDetector {
   bool has_guessed(const Incidents& failures) const {
     return guessed_ || is_starting_again(failures);
   }
+
+  // Whether the times show that the program began again, with or without a failure before it.
+  bool started_again_below(std::uint64_t line) const;
 
  private:
   struct Launch {
@@ -65,6 +71,8 @@ class RunDetector {
   LogMoment now_;
   std::optional<double> latest_stamp_;  // above the present line
   std::optional<Launch> launch_;
+  std::uint64_t last_start_ = 0;  // a line
+  int bars_since_script_ended_ = 0;
   bool several_processes_ = false;
   bool script_has_ended_ = false;
   bool guessed_ = false;

@@ -16,6 +16,8 @@ class LogTimeline {
   void next_line(const std::optional<LogStamp>& stamp);
   void add_launch(LaunchOf what) { runs_.read_launch(what, failures_); }
   void add_step() { runs_.read_step(++steps_, failures_); }
+  void add_progress_bar() { runs_.read_progress_bar(failures_); }
+  void add_opening_line() { runs_.read_opening_line(); }
   // Adds a failure at the present line.
   void add(Incident failure, const FailedProcess& process);
   // The present line cannot be from the same run as the failures above it.
@@ -32,6 +34,7 @@ class LogTimeline {
   // The same, given that the file ends here.
   Incidents final_failures() const;
   bool has_ended() const { return run_has_ended(failures_); }
+  bool started_again_below(std::uint64_t line) const { return runs_.started_again_below(line); }
   bool guessed_runs() const { return runs_.has_guessed(failures_); }
 
  private:
