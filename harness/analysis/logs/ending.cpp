@@ -51,7 +51,8 @@ MatchedLines proof_of_finish(const Evidence& log) {
     return did_nothing || inits.in(file).last > span.last;
   });
   const MatchedLines progress = log.of(LineKind::step).with(finished);
-  const MatchedLines problems = log.of(LineKind::warning).with(log.of(LineKind::control_c));
+  MatchedLines problems = log.of(LineKind::warning).with(log.of(LineKind::control_c));
+  if (!finished) problems = problems.with(log.of(LineKind::closing_warning));
   if (!problems.always_followed_by(progress)) return {};
   // Each file must show its own progress. That of one file says nothing about the ranks of another.
   const bool all_worked = std::ranges::all_of(inits.files, [&](const auto& init) {

@@ -52,6 +52,9 @@ std::vector<Rule> signal_rules() {
 }
 
 std::vector<Rule> symptom_rules() {
+  constexpr const char* kClosing =
+      "NCCL WARN .*(?:Accept failed Resource temporarily|Failed to execute operation Close|"
+      "Could not receive type from localRank)";
   return {
       {LineKind::sigbus,
        R"(Bus error|(?:exit ?code|return code|with code) *[:=]? *-7\b|(?:signal|Signals.) ?SIGBUS|[Ss]ignal 7 \()"},
@@ -114,7 +117,8 @@ std::vector<Rule> symptom_rules() {
       // Our own verdicts, when they are in a log among other lines.
       {LineKind::error,
        R"re(\b(?:FAIL|INCONCLUSIVE|INTERRUPTED): \d+ ok|"verdict": ?"(?:fail|in))re"},
-      {LineKind::warning, "NCCL WARN"},
+      {LineKind::warning, "NCCL WARN", "", kClosing},
+      {LineKind::closing_warning, kClosing},
   };
 }
 

@@ -49,6 +49,7 @@ enum class LineKind {
   server_ready,  // All the workers of a server have started.
   stop_request,  // A server is asked to shut down.
   warning,
+  closing_warning,  // NCCL prints these when it closes a communicator, after any end.
   control_c,
   init,
   step,
