@@ -66,6 +66,17 @@ def test_work_below_the_prompt_of_a_shell_is_a_new_run(prompt):
     assert root_of(looked_up)["cause"] == "application-error"
 
 
+def test_a_typed_command_that_starts_a_job_begins_a_run():
+    launch = "ana@birch:~$ CUDA_VISIBLE_DEVICES=0,1 torchrun fit.py\n"
+    failed = traceback("KeyError: 1", "[rank0]: ") + first_exit(0, 1)
+    assert root_of(failed + launch + traceback(NO_MEMORY))["cause"] == "gpu-out-of-memory"
+    report = "ana@birch:~$ python collect_env.py\n" + "a package and its version\n" * 9
+    assert root_of(failed + report)["cause"] == "application-error"
+    finished = STEPS + "Training complete\n"
+    assert root_of(finished + report)["cause"] == "none"
+    assert root_of(finished + launch + STEPS[:80])["cause"] == "inconclusive"
+
+
 def test_a_progress_bar_that_runs_below_the_end_of_a_script_is_a_new_run():
     def bars(count):
         return "".join(f"{n}%|##  | {n}/100 [00:{n:02}<01:00]\r" for n in range(1, count)) + "\n"

@@ -101,11 +101,14 @@ void Evidence::read(std::string_view line) {
   if (!has_job_output(file) && !has_text(line, "NCCL ")) job_output_.insert(file);
   is_blank = is_blank && line.find_first_not_of(" \t\n") == std::string_view::npos;
   match_rules(line, matches_);
+  const std::vector<Rule>& rules = rule_table();
+  const auto is = [&](LineKind kind) {
+    return std::ranges::any_of(matches_, [&](int rule) { return rules[rule].kind == kind; });
+  };
+  if (is(LineKind::search)) matches_.clear();
   files_.back().read(line, matches_);
   if (files_.back().at_source_text()) return;
-  const std::vector<Rule>& rules = rule_table();
-  const bool harmless = std::ranges::any_of(
-      matches_, [&](int rule) { return rules[rule].kind == LineKind::harmless; });
+  const bool harmless = is(LineKind::harmless);
   for (const std::size_t rule : matches_) {
     const LineKind kind = rules[rule].kind;
     if (harmless && (kind == LineKind::warning || kind == LineKind::plugin_warning)) continue;

@@ -123,7 +123,7 @@ Finding inconclusive(const Evidence& log, const Incidents& unexplained) {
     detail = "it has an error of the job's own code, but no sign that this error stopped the job";
     next_step = "Check the job's exit status. If the job failed, look at the quoted error first. ";
   } else if (!quotes.empty()) {
-    detail = "its errors could have several";
+    detail = "its errors could have several causes";
   } else if (const MatchedLines init = log.of(LineKind::init)) {
     quotes = init.with(log.of(LineKind::control_c)).with(log.of(LineKind::interrupt)).quotes;
     detail = "NCCL started, and the log ends with neither progress nor an error";

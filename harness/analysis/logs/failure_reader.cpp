@@ -86,10 +86,14 @@ void FailureReader::look_for_new_start(const Line& line, bool failed) {
       line.text, {.ordinary = !failed && !in_traceback && !line.rule(LineKind::step),
                   .below_failure = !timeline_.failures().empty(),
                   .steps = timeline_.steps()});
-  const bool typed = line.rule(LineKind::prompt).has_value();
-  if (match != OpeningLines::Match::none) timeline_.add_opening_line();
-  if ((match == OpeningLines::Match::start || typed) && timeline_.has_ended())
-    timeline_.add_launch(typed ? LaunchOf::command : LaunchOf::program);
+  const bool typed = line.rule(LineKind::typed_launch).has_value();
+  if (typed || match != OpeningLines::Match::none) timeline_.add_possible_start(typed);
+  if (!timeline_.has_ended()) return;
+  if (typed || match == OpeningLines::Match::start) {
+    timeline_.add_launch(LaunchOf::program);
+  } else if (line.rule(LineKind::prompt)) {
+    timeline_.add_launch(LaunchOf::command);
+  }
 }
 
 void FailureReader::read_context(const Line& line) {

@@ -13,7 +13,8 @@ std::vector<Rule> signal_rules() {
       "Sending process|Unable to shutdown process|closing signal|DUE TO TASK FAILURE";
   return {
       {LineKind::cancelled,
-       "CANCELLED AT .* DUE TO TIME LIMIT|PBS: job killed: walltime|TERM_RUNLIMIT",
+       "CANCELLED AT .* DUE TO TIME LIMIT|PBS: job killed: walltime|TERM_RUNLIMIT|State: TIMEOUT "
+       "\\(",
        "it reached its time limit"},
       {LineKind::cancelled, "CANCELLED AT .* DUE TO (?:PREEMPTION|JOB REQUEUE)|TERM_PREEMPT",
        "the scheduler preempted or requeued it"},
@@ -95,6 +96,7 @@ std::vector<Rule> symptom_rules() {
        R"(DataLoader worker .* exited unexpectedly|Error: Caught \w+ in |A worker died or was killed|)"
        R"(Job '?\w+'? failed|status: FAILED|Error: Pin memory thread exited|Error: cancelled\s*$)"},
       {LineKind::exit, R"(FAILED \((?:errors|failures)=\d)"},  // Python's unittest
+      {LineKind::exit, R"(State: FAILED \(exit code [1-9])"},  // Slurm's summary
       {LineKind::exit, "CANCELLED AT .* DUE TO TASK FAILURE"},
       // SGLang kills all its own processes after this.
       {LineKind::exit, "Received sigquit from a child|SIGQUIT received.*child failed"},
@@ -166,11 +168,18 @@ std::vector<Rule> python_rules() {
 }
 
 std::vector<Rule> progress_rules() {
+  static const std::string kPrompt =
+      R"(^(?:\([\w.-]+\) )*(?:\[?[\w.-]+@[\w.-]+[: ]\S*|bash-[\d.]+)[$#] )";
+  static const std::string kTypedLaunch =
+      kPrompt + R"((?:\w+=\S* )*\S*\b(?:torchrun|deepspeed|accelerate launch|mpirun|vllm serve|)"
+                R"(python[\d.]* (?:-u )?(?:\S+\.py|-m torch\.distributed))\b)";
   return {
       {LineKind::launch, "Setting OMP_NUM_THREADS environment"},
       {LineKind::job_launch,
        R"(runner\.py:\d+:main\] cmd = |vLLM API server version|Started a local Ray instance)"},
-      {LineKind::prompt, R"(^(?:\([\w.-]+\) )*(?:\[?[\w.-]+@[\w.-]+[: ]\S*|bash-[\d.]+)[$#] )"},
+      {LineKind::prompt, kPrompt.c_str()},
+      {LineKind::typed_launch, kTypedLaunch.c_str(), "", "collect_env"},
+      {LineKind::search, R"((?:^|[|$#+] *)[ez]?grep +['"-])", "", "(?:Error|Exception).*grep"},
       {LineKind::server_ready, "Application startup complete"},
       {LineKind::stop_request,
        "received signal=SIG(?:TERM|INT)|SIGTERM received.*shutting down|Shutting down FastAPI HTTP "
@@ -222,6 +231,8 @@ std::vector<Rule> progress_rules() {
        "", R"((?i)\b(?:will|intermediate|partial|epoch|step|iter))"},
       {LineKind::unfinished,
        R"((?i)\b(?:start(?:ing)?|running|begin(?:ning)?) (?:train|evaluation)|\b\d{1,2}%\|)"},
+      {LineKind::unfinished,
+       R"("POST /\S* HTTP/[\d.]+" 5\d\d|No available shared memory broadcast block found)"},
       {LineKind::closed, "(?:Destroy|Abort) COMPLETE"},
       {LineKind::closed,
        R"(destroy_process_group\(\) was not called|process group has NOT been destroyed)"},

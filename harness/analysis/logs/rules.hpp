@@ -46,6 +46,8 @@ enum class LineKind {
   launch,        // Every host prints this once.
   job_launch,    // The whole job prints this once.
   prompt,        // A shell waits for the next command.
+  typed_launch,  // A job is started at such a prompt.
+  search,        // The line is a command that looks for a message, and so is not that message.
   server_ready,  // All the workers of a server have started.
   stop_request,  // A server is asked to shut down.
   warning,
@@ -59,7 +61,7 @@ enum class LineKind {
   succeeded,  // Only work that went well prints this.
   finished,
   last_words,  // These show an end only if the file ends with them.
-  unfinished,  // If the file ends with one of these, work had begun again.
+  unfinished,  // If the file ends with one of these, work had begun again or was stuck.
   closed,
   // These show a cause only together with other lines.
   version,

@@ -82,11 +82,11 @@ void RunDetector::read_progress_bar(Incidents& failures) {
 }
 
 // A first line may also be printed late from a buffer, or again while the job saves its model.
-void RunDetector::read_opening_line() {
+void RunDetector::read_possible_start(bool typed) {
   constexpr double kSecondsBetweenRuns = 60;
-  if (now_.latest && now_.earliest && latest_stamp_ &&
-      seconds_between(*latest_stamp_, *now_.earliest) > kSecondsBetweenRuns)
-    last_start_ = now_.line;
+  const bool after_pause = now_.latest && now_.earliest && latest_stamp_ &&
+                           seconds_between(*latest_stamp_, *now_.earliest) > kSecondsBetweenRuns;
+  if (typed || after_pause) last_start_ = now_.line;
 }
 
 bool RunDetector::started_again_below(std::uint64_t line) const {

@@ -11,8 +11,8 @@ namespace ncclstress {
 enum class LaunchOf {
   host,     // shown by a banner that a launcher prints on each host
   job,      // shown by a banner that is printed once
-  program,  // shown by one of the first lines of the log
-  command,  // shown by the prompt of a shell
+  program,  // shown by one of the first lines of the log, or by the command that starts it
+  command,  // shown by the prompt of a shell with any other command
 };
 
 // What the lines of a failure show about its process.
@@ -34,8 +34,8 @@ class RunDetector {
   // `steps` counts those of the whole file.
   void read_step(std::uint64_t steps, Incidents& failures);
   void read_progress_bar(Incidents& failures);
-  // The present line repeats one of the first lines of the file.
-  void read_opening_line();
+  // The present line is a typed command that starts a job, or it repeats one of the first lines.
+  void read_possible_start(bool typed);
   void read_failure(const Incident& failure, const FailedProcess& process, Incidents& failures);
   void read_end_of_file(Incidents& failures);
   // The present line cannot be from the same run as the failures above it.
@@ -46,7 +46,7 @@ class RunDetector {
     return guessed_ || is_starting_again(failures);
   }
 
-  // Whether the times show that the program began again, with or without a failure before it.
+  // Whether the program began again, with or without a failure before it.
   bool started_again_below(std::uint64_t line) const;
 
  private:

@@ -17,7 +17,7 @@ class LogTimeline {
   void add_launch(LaunchOf what) { runs_.read_launch(what, failures_); }
   void add_step() { runs_.read_step(++steps_, failures_); }
   void add_progress_bar() { runs_.read_progress_bar(failures_); }
-  void add_opening_line() { runs_.read_opening_line(); }
+  void add_possible_start(bool typed) { runs_.read_possible_start(typed); }
   // Adds a failure at the present line.
   void add(Incident failure, const FailedProcess& process);
   // The present line cannot be from the same run as the failures above it.
