@@ -48,7 +48,11 @@ std::pair<Descriptor, Descriptor> open_stream_like(int destination) {
 bool pass_on(int destination, std::string_view text) {
   while (!text.empty()) {
     const ssize_t count = ::write(destination, text.data(), text.size());
-    if (count < 0 && errno != EAGAIN && errno != EINTR) return errno != EPIPE;
+    if (count < 0 && errno == EPIPE) return false;
+    if (count < 0 && errno != EAGAIN && errno != EINTR) {
+      own_counts->write_error = errno;
+      return true;
+    }
     if (pollfd room{destination, POLLOUT}; count < 0) ::poll(&room, 1, -1);
     text.remove_prefix(std::max<ssize_t>(count, 0));
   }

@@ -21,6 +21,7 @@ inline constexpr std::array kJobSignals{SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
 // It lies in memory that is shared with the copier.
 struct CopierCounts {
   std::atomic<std::uint64_t> bytes;
+  std::atomic<int> write_error;  // why some text could not be passed on, or 0
   std::array<std::atomic<unsigned>, NSIG> signals;
 };
 

@@ -98,6 +98,13 @@ std::uint64_t WatchedJob::output_bytes() const {
   return bytes;
 }
 
+std::optional<std::string> WatchedJob::output_error() const {
+  for (const OutputCopier& copier : copiers_) {
+    if (const int error = copier.counts().write_error; error != 0) return std::strerror(error);
+  }
+  return std::nullopt;
+}
+
 ProcessTable WatchedJob::processes() const {
   ProcessTable family = process_family(all_processes(), ::getpid());
   family.erase(::getpid());

@@ -26,6 +26,8 @@ class WatchedJob {
 
   bool was_signalled() const { return was_signalled_; }
   std::uint64_t output_bytes() const;
+  // Why some of its output could not be passed on.
+  std::optional<std::string> output_error() const;
   ProcessTable processes() const;
 
   // Asks the command to end, and kills all its processes if they have not ended a moment later.

@@ -65,6 +65,39 @@ def test_the_status_of_a_failed_job_passes_through(tmp_path, script, status):
     assert run(watch(tmp_path, "sh", "-c", script))[:2] == (status, "")
 
 
+@pytest.mark.parametrize(
+    ("script", "cause", "words"),
+    [
+        ("echo step 5/5; echo Training complete; exit 1", "inconclusive", "status 1, but"),
+        ("echo step 5/5; echo Training complete; kill -SEGV $$", "inconclusive", "signal 11"),
+        ("kill -SEGV $$", "inconclusive", "signal 11"),
+        ("echo step 1/5; kill -KILL $$", "job-killed", "signal 9"),
+        ("echo NCCL error: unhandled system error; kill -KILL $$", "inconclusive", "status 137"),
+        ("echo CUDA error: out of memory; kill -KILL $$", "gpu-out-of-memory", "out of memory"),
+    ],
+)
+def test_a_job_that_failed_is_never_called_healthy(tmp_path, script, cause, words):
+    run(watch(tmp_path, "sh", "-c", "ulimit -c 0; " + script))
+    finding = findings_in(tmp_path / "watch")[0]
+    assert finding["cause"] == cause and words in " ".join(finding["evidence"])
+    status, stdout, _ = run([BIN / "ncclstress", "explain", "--json", tmp_path / "watch"])
+    assert status != 0 and json.loads(stdout.splitlines()[0])["evidence"] == finding["evidence"]
+
+
+def test_a_job_that_the_user_ends_gets_no_explanation(tmp_path):
+    with start(watch(tmp_path, "sh", "-c", "echo ready; exec sleep 60")) as process:
+        assert process.stdout.readline() == "ready\n"
+        process.terminate()
+        _, stderr = process.communicate(timeout=BOUND_S)
+    assert process.returncode == 143 and stderr.startswith("ncclstress watch: to see this again")
+
+
+def test_output_that_cannot_be_written_is_reported(tmp_path):
+    with open("/dev/full", "w") as full:
+        status, _, stderr = run(watch(tmp_path, "echo", "text"), stdout=full)
+    assert status == 0 and "could not be written: No space left" in stderr
+
+
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGALRM])
 def test_a_signal_reaches_the_job_once(tmp_path, number, send):

@@ -93,7 +93,7 @@ def test_a_rank_that_was_never_started(tmp_path, kind):
 def test_a_hang_of_the_machine_is_handed_to_the_doctor(tmp_path):
     run = watch_job(tmp_path, "simulated", [PLANTED, "healthy", 0], machine=["--fault=p2p-hang"])
     assert diagnosis(run)[:2] == ("stuck-in-collective", [])
-    assert "ncclstress doctor" in run.stderr
+    assert "ncclstress doctor" in run.stderr and "hgx-h100 is simulated" in run.stderr
 
 
 @NEEDS_TORCH

@@ -8,6 +8,7 @@
 
 #include "common/lists.hpp"
 #include "common/text.hpp"
+#include "harness/analysis/explain/exit_status.hpp"
 #include "harness/analysis/explain/joined_findings.hpp"
 #include "harness/analysis/explain/result_file.hpp"
 #include "harness/analysis/explain/table_findings.hpp"
@@ -147,6 +148,10 @@ class InputReader {
     if (!tests.empty()) {
       around_.errors = logs_ && logs_->has_unexplained_errors();
       found_.logs = with_table_findings(std::move(found_.logs), tests, around_);
+    }
+    if (const std::optional<int> status = traces_.failed_status()) {
+      found_.logs = with_failed_status(std::move(found_.logs), *status,
+                                       logs_ && logs_->has_unexplained_errors());
     }
     append(warnings, unused_table_options(options_, tests));
     return joined_findings(std::move(found_));

@@ -123,6 +123,11 @@ JobTrace JobEvidence::joined_trace() {
   return trace;
 }
 
+std::optional<int> JobEvidence::failed_status() const {
+  const int status = exit_statuses_.empty() ? 0 : std::ranges::max(exit_statuses_);
+  return status != 0 && stalls_.empty() ? std::optional(status) : std::nullopt;
+}
+
 Findings JobEvidence::findings() {
   if (rings_.empty() && dumps_.empty() && !ras_ && stalls_.empty() && exit_statuses_.empty())
     return {};

@@ -26,6 +26,9 @@ class JobEvidence {
   // Empty if there is nothing to go on. It is `none` if `watch` saw the job end well. Call it once.
   Findings findings();
 
+  // The highest exit status, if `watch` saw the job fail without a stall.
+  std::optional<int> failed_status() const;
+
   std::vector<std::string> warnings;
 
  private:

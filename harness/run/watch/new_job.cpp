@@ -71,6 +71,8 @@ class JobWatch {
       job_->end();
     }
     job_->finish_output();
+    if (const std::optional<std::string> error = job_->output_error())
+      reporter_.say(fmt::format("some output of the job could not be written: {}.", *error));
     const bool interrupted = job_->was_signalled();
     if (detector_.stall() && status == 0)
       guarded([this] { report_resumed(detector_.seconds_without_progress()); });

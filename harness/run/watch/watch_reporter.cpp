@@ -1,5 +1,10 @@
 #include "harness/run/watch/watch_reporter.hpp"
 
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "common/vocabulary.hpp"
 #include "harness/report/screen/summary.hpp"
 
 namespace ncclstress {
@@ -11,6 +16,9 @@ void WatchReporter::say(const std::string& text) const {
 
 void WatchReporter::report(const Findings& findings) const {
   record(findings);
+  const char* simulated = std::getenv(kSimulatedMachineVariable);
+  if (simulated != nullptr && !findings.empty())
+    say(fmt::format("the machine {} is simulated.", simulated));
   if (!json_) print_explanation(Terminal(stream_), findings);
 }
 
