@@ -74,6 +74,18 @@ def test_explain_joins_the_folders_of_several_hosts(tmp_path):
     assert (whole.returncode, out.read_text()) == (0, path.read_text())
 
 
+@NEEDS_SIMULATOR
+def test_watch_says_why_a_job_of_one_rank_gives_no_file(tmp_path):
+    job = tmp_path / "alone.py"
+    job.write_text(
+        "import torch\nimport torch.distributed as dist\ntorch.cuda.set_device(0)\n"
+        "dist.init_process_group('nccl')\ndist.all_reduce(torch.ones(8, device='cuda'))\n"
+    )
+    run = watch_job(tmp_path, "simulated", [job], size=1, kill=False)
+    assert run.status == 0 and not list(tmp_path.glob("watch/*/job.traffic"))
+    assert "no traffic to replay, because no call between two ranks" in run.stderr
+
+
 def logged_calls(text, ranks):
     """The workload and the size of each call in NCCL's own log."""
     names = {"AllReduce": "all_reduce", "AllGather": "all_gather", "Broadcast": "broadcast"}

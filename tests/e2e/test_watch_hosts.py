@@ -1,24 +1,26 @@
 """One `watch` on each of two simulated hosts, which join to give one diagnosis."""
 
+import json
 import shlex
 import sys
 
 import pytest
 from joining import flat
 from simulating import NEEDS_SIMULATOR, SIMULATE
+from test_explain import explain
 from tool import BIN, BOUND_S, read_records
 from watching import JOBS, PLANTED, STALL_S, free_port, job_environment, planted_line, start
 
 pytestmark = NEEDS_SIMULATOR
 
 
-def watch_on_hosts(folder, behaviour, culprit, *more, kill=True, tasks=2):
-    """Ranks 0 and 1 are on host a, and 2 and 3 on b. Returns the status and the output of each."""
+def watch_on_hosts(folder, behaviour, culprit, *more, kill=True, tasks=2, ranks_of_b="2,3"):
+    """Ranks 0 and 1 are on host a, and the rest on b. Returns the status and the output of each."""
     options = ["--stall", STALL_S, "--out", folder / "watch", "--join-timeout", "60s"]
     options += ["--kill-after", STALL_S + 4] if kill else []
     options += ["--join", f"127.0.0.1:{free_port()}", "--tasks", tasks]
     script = ""
-    for task, (host, ranks) in enumerate([("a", "0,1"), ("b", "2,3")]):
+    for task, (host, ranks) in enumerate([("a", "0,1"), ("b", ranks_of_b)]):
         job = [sys.executable, JOBS / "launch.py", 4, ranks, PLANTED, behaviour, culprit, *more]
         # The job never waits for the tasks to join, and a simulated one could end before they have.
         job = ["sh", "-c", 'sleep 2; exec "$@"', "sh", *job]
@@ -83,3 +85,19 @@ def test_without_all_tasks_each_watch_says_what_it_sees(tmp_path):
     (_, first), (_, second) = watch_on_hosts(tmp_path, "sleeps", 3, tasks=3)
     assert "from the ranks of this task only" in first and ": task 2." in first
     assert "rank-unseen" in first and "rank-busy" in second
+
+
+def test_ranks_of_another_task_are_not_blamed_for_having_no_process(tmp_path):
+    # MASTER_ADDR is a loopback address here, as it often is on the first host of a real job.
+    (_, first), _ = watch_on_hosts(tmp_path, "never-joins", 3, tasks=3)
+    assert "rank-unseen" in first and "rank-not-started" not in first
+    for folder, expected in [("watch/a", "rank-unseen"), ("watch", "rank-not-started")]:
+        found = json.loads(explain("--json", tmp_path / folder).stdout.splitlines()[0])
+        assert found["cause"] == expected
+    assert found["ranks"] == [3]
+
+
+def test_a_rank_that_no_task_has_started_is_named(tmp_path):
+    watch_on_hosts(tmp_path, "healthy", 0, ranks_of_b="3")
+    found = first_hosts_findings(tmp_path)[-1]
+    assert (found["cause"], found["ranks"]) == ("rank-not-started", [2])

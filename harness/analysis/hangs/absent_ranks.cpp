@@ -152,7 +152,7 @@ Findings stack_findings(const JobTrace& trace, const WaitGraph& graph) {
   });
   const Ranks outside = ranks_outside_calls(trace, graph);
   const Ranks missing = ranks_without_process(trace);
-  if (!missing.empty() && trace.on_one_host)
+  if (!missing.empty() && trace.has_all_processes)
     return {blame(trace, Cause::rank_not_started, missing, "{has} no process", std::nullopt)};
   if (!dead.empty()) return {blame_process(trace, Cause::rank_dead, dead, "{has} ended")};
   if (!outside.empty()) {

@@ -39,7 +39,6 @@ Json json_in(std::string_view bytes) {
 void add_processes(JobTrace& trace, const Snapshot& snapshot,
                    const std::map<RasProcess, int>& ring_ranks) {
   trace.world_size = std::max(trace.world_size, snapshot.world_size);
-  trace.on_one_host = snapshot.on_one_host;
   for (const RankProcess& process : snapshot.processes) {
     const auto known = ring_ranks.find({process.host, process.pid});
     if (known != ring_ranks.end()) {
@@ -120,6 +119,9 @@ JobTrace JobEvidence::joined_trace() {
   for (const auto& [rank, record] : trace.ranks)
     ring_ranks[{record.process.host, record.process.pid}] = rank;
   for (const Snapshot& snapshot : stalls_) add_processes(trace, snapshot, ring_ranks);
+  trace.has_all_processes = std::ranges::any_of(stalls_, [this](const Snapshot& snapshot) {
+    return snapshot.on_one_host && snapshot.tasks <= std::ssize(stalls_);
+  });
   return trace;
 }
 

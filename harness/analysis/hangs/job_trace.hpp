@@ -86,8 +86,8 @@ struct JobTrace {
   std::map<int, RankTrace> ranks;  // by global rank
   std::vector<RankGroup> groups;
   TextTable texts;
-  int world_size = 0;        // 0 if it is unknown
-  bool on_one_host = false;  // so that a rank without a process is not running anywhere
+  int world_size = 0;              // 0 if it is unknown
+  bool has_all_processes = false;  // so that a rank without a process is not running anywhere
   bool has_graphs = false;
 
   // Null if there is no record of that rank's calls.

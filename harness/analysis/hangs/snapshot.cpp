@@ -6,7 +6,7 @@ namespace ncclstress::hangs {
 
 NCCLSTRESS_JSON(Frame, file, line, function)
 NCCLSTRESS_JSON(RankProcess, host, pid, rank, state, stack, has_process_group)
-NCCLSTRESS_JSON(Snapshot, host, world_size, on_one_host, exit_status, processes)
+NCCLSTRESS_JSON(Snapshot, host, world_size, on_one_host, tasks, exit_status, processes)
 
 std::string snapshot_text(const Snapshot& snapshot) {
   Json json{{"kind", "watch-snapshot"}};

@@ -10,6 +10,7 @@ struct Snapshot {
   std::string host;
   int world_size = 0;
   bool on_one_host = false;
+  int tasks = 1;  // how many `watch` processes the job has; each sees only its own ranks
   std::optional<int> exit_status;  // empty at a stall
   std::vector<RankProcess> processes;
 };

@@ -19,12 +19,6 @@ constexpr double kSecondsBetweenScansWithRings = 5;
 // A request for its stack makes a thread sleep again once or twice.
 constexpr std::uint64_t kSleepsOfProgress = 4;
 
-std::vector<std::filesystem::path> rings_in(const std::string& folder) {
-  std::vector<std::filesystem::path> paths = list_folder(folder);
-  std::erase_if(paths, [](const auto& path) { return path.extension() != ring::kFileEnding; });
-  return paths;
-}
-
 std::string whole_file(const std::filesystem::path& path) {
   std::ostringstream text;
   text << std::ifstream(path, std::ios::binary).rdbuf();
@@ -45,6 +39,12 @@ bool has_own_code(const hangs::Stack& stack) {
 }
 
 }  // namespace
+
+std::vector<std::filesystem::path> rings_in(const std::string& folder) {
+  std::vector<std::filesystem::path> paths = list_folder(folder);
+  std::erase_if(paths, [](const auto& path) { return path.extension() != ring::kFileEnding; });
+  return paths;
+}
 
 std::uint64_t JobObserver::read_ring_headers() {
   std::uint64_t activity = 0;
@@ -140,6 +140,7 @@ Inspection JobObserver::inspect() {
   read_processes();
   Inspection inspection;
   hangs::Snapshot snapshot = ranks_.snapshot();
+  snapshot.tasks = job_.tasks;
   inspection.has_stacks = add_stacks(snapshot);
   inspection.files["processes.json"] = hangs::snapshot_text(snapshot);
   if (has_rings()) {

@@ -2,6 +2,7 @@
 // Flight Recorder, and always /proc.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 
 #include "harness/run/watch/rank_processes.hpp"
@@ -9,12 +10,16 @@
 
 namespace ncclstress {
 
+// The files in which our plugin has recorded calls.
+std::vector<std::filesystem::path> rings_in(const std::string& folder);
+
 struct ObservedJob {
   std::string ring_folder;  // empty if the job was not started by `watch`
   std::function<ProcessTable()> processes;
   std::function<std::uint64_t()> output_bytes;
   std::function<void()> wait;  // waits for a moment
   bool use_py_spy = false;
+  int tasks = 1;  // how many `watch` processes the job has
 };
 
 // All that was read from the job at one time.

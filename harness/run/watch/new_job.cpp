@@ -212,13 +212,16 @@ class JobWatch {
   }
 
   void save_traffic() {
+    if (rings_in(folder_.path()).empty()) return;
     try {
       const std::string path = folder_.save_traffic(recorded_traffic({folder_.path()}));
       if (folder_.has_lost_files()) return;
       reporter_.say(fmt::format("to replay the job's communication without the job, run `{}`.",
                                 shell_text({"ncclstress", "--traffic", path})));
-    } catch (const recorded::NoTraffic&) {
+    } catch (const recorded::MissingRanks&) {
       return;  // On several hosts, `explain --write-traffic` joins their folders.
+    } catch (const recorded::NoTraffic& why) {
+      reporter_.say(fmt::format("there is no traffic to replay, because {}.", why.what()));
     }
   }
 
@@ -274,7 +277,8 @@ class JobWatch {
   JobObserver observer_{{.ring_folder = folder_.path(),
                          .processes = [this] { return job_->processes(); },
                          .output_bytes = [this] { return job_->output_bytes(); },
-                         .wait = [this] { job_->poll(); }},
+                         .wait = [this] { job_->poll(); },
+                         .tasks = launcher_ ? launcher_->tasks : 1},
                         options_.stall_s / 4};
   StallDetector detector_{observer_, options_.stall_s};
   std::optional<OtherWatches> others_;
