@@ -10,7 +10,8 @@ Subcommand tune_command() {
           .about = "Find faster NCCL settings, prove them, and write them down",
           .footer =
               "It applies nothing. By default it tunes all_reduce, all_gather and reduce_scatter "
-              "from 16K to 128M, and confirms each gain with 5 repeats.\n\nExamples:\n"
+              "from 16K to 128M, and confirms each gain with 5 repeats. Of the other workloads, "
+              "NCCL lets it tune only broadcast and reduce.\n\nExamples:\n"
               "  ncclstress tune\n  ncclstress tune --traffic job.traffic\n  ncclstress tune "
               "--mesh tp=4 --workloads all_reduce --sizes 1M:1G",
           .shared_options = {"plan",      "devices",    "oversubscribe", "backend", "nccl",
