@@ -145,7 +145,10 @@ std::map<std::string, std::string> parse_assignments(const std::string& text, co
 
 std::vector<std::uint64_t> parse_sizes(const std::string& text) {
   const std::vector<std::string> ends = split_text(text, ':');
-  if (ends.size() > 2) throw std::invalid_argument("a range is FIRST:LAST, such as 8:1G");
+  const bool has_other_separator =
+      text.find('-', 1) != std::string::npos || text.find("..") != std::string::npos;
+  if (ends.size() > 2 || has_other_separator)
+    throw std::invalid_argument("a range is FIRST:LAST, such as 8:1G");
   const std::uint64_t last = parse_size(ends.back());
   std::vector<std::uint64_t> sizes;
   for (std::uint64_t size = parse_size(ends.front()); size <= last; size *= 2)

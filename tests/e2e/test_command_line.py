@@ -61,6 +61,7 @@ def test_a_temperature_takes_a_unit(nvml, typed):
         ("--protos LL64", "--vary NCCL_PROTO=LL64"),
         ("--sizes 1K 1M", "--sizes 1K,1M"),
         ("--sizes 1K-1M", "8:1G"),
+        ("--sizes 1K..1M", "8:1G"),
         ("--timeout 1h30", "such as 500ms"),
         ("--timeout 30m1h", "such as 500ms"),
         ("burn --max-temp 185F", "degrees Celsius"),
