@@ -252,7 +252,7 @@ class JobWatch {
   void explain_ending(bool job_has_failed) {
     std::vector<std::string> paths;
     for (const auto& path : list_folder(folder_.path())) {
-      const bool wanted = path.extension() == ".calls" || path.filename() == "end.json" ||
+      const bool wanted = path.extension() == ring::kFileEnding || path.filename() == "end.json" ||
                           (path.extension() == ".log" && job_has_failed);
       if (wanted) paths.push_back(path);
     }

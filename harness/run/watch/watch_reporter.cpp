@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <cstdlib>
-
 #include "common/vocabulary.hpp"
 #include "harness/report/screen/summary.hpp"
+#include "harness/system/files.hpp"
 
 namespace ncclstress {
 
@@ -16,9 +15,8 @@ void WatchReporter::say(const std::string& text) const {
 
 void WatchReporter::report(const Findings& findings) const {
   record(findings);
-  const char* simulated = std::getenv(kSimulatedMachineVariable);
-  if (simulated != nullptr && !findings.empty())
-    say(fmt::format("the machine {} is simulated.", simulated));
+  const std::optional<std::string> simulated = environment_value(kSimulatedMachineVariable);
+  if (simulated && !findings.empty()) say(fmt::format("the machine {} is simulated.", *simulated));
   if (!json_) print_explanation(Terminal(stream_), findings);
 }
 
